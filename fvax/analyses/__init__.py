@@ -1,0 +1,1 @@
+"""The public analyses: functions that return labelled, lazy Datasets."""

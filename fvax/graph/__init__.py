@@ -1,0 +1,1 @@
+"""Tasks, chunks and BLAS threads: how the kernels run under dask."""
