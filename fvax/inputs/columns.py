@@ -1,0 +1,157 @@
+"""Read one pandas column as numbers or as label codes."""
+
+import datetime as dt
+import numbers
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Levels
+from fvax.inputs.names import as_name
+from fvax.inputs.text import check_case, numbers_in
+
+BOOLEAN = Levels(("False", "True"))
+
+
+def is_quantity(dtype: Any) -> bool:
+    """Whether the dtype alone says that a column holds numbers or times."""
+    return dtype.kind in "fiumM"
+
+
+def precision_of(dtype: Any) -> float:
+    """Machine epsilon of a float dtype (NumPy, nullable, Arrow or sparse), else that of float64."""
+    if dtype.kind != "f":
+        return DOUBLE_EPS
+    plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return max(float(np.finfo(plain).eps), DOUBLE_EPS)
+
+
+def quantities(column: pd.Series) -> np.ndarray:
+    """(sample,) float64, NaN where missing. Times become seconds, and dates seconds since 1970."""
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def distinct(column: pd.Series, name: str, role: str) -> tuple[np.ndarray, list[Any]]:
+    """(sample,) codes, -1 where missing, and the distinct values that they point to."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        column = pd.Series([_scalar(cell) for cell in column], dtype=object)
+    try:
+        codes, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise TypeError(
+            f"Column {name!r} of {role} holds a list or an array in each cell. Give each entry "
+            f"its own column, as with np.stack(df[{name!r}]), or drop it."
+        ) from None
+    return codes, values.tolist()
+
+
+def interpret(
+    values: list[Any], dtype: Any, name: str, role: str, categorical: bool
+) -> tuple[np.ndarray, Levels | None]:
+    """What a column's distinct values mean; `categorical` says that the user named it as labels.
+
+    Returns the number or code of each value, with one more entry at the end for "missing", and
+    the levels (None for numbers). The caller knows whether any label is missing.
+    """
+    category = isinstance(dtype, pd.CategoricalDtype)
+    if not (categorical or category) and values:
+        amounts = _object_quantities(values, name, role)
+        if amounts is not None:
+            return np.append(amounts, np.nan), None
+    texts = [_label(value) for value in values]
+    if not categorical and any(isinstance(value, str | bytes) for value in values):
+        amounts = numbers_in(texts, name, role, category)
+        if amounts is not None:
+            return np.append(amounts, np.nan), None
+    if category and dtype.ordered:
+        rank = dtype.categories.get_indexer(values).tolist()
+    else:
+        rank = values if all(isinstance(value, numbers.Real) for value in values) else texts
+    order = sorted(range(len(texts)), key=rank.__getitem__)
+    names = tuple(dict.fromkeys(texts[i] for i in order if texts[i]))
+    if not categorical or role == "subjects":
+        check_case(names, name, role)
+    code = {label: i for i, label in enumerate(names)}
+    lookup = [code.get(text, MISSING_CODE) for text in texts] + [MISSING_CODE]
+    return np.array(lookup, dtype=np.float64), Levels(names)
+
+
+def read_column(
+    column: pd.Series, name: str, role: str, categorical: bool
+) -> tuple[np.ndarray, Levels | None]:
+    """(sample,) numbers or codes, and the levels if they are codes."""
+    if column.dtype == bool:
+        return column.to_numpy(), BOOLEAN
+    if is_quantity(column.dtype) and not categorical:
+        return quantities(column), None
+    codes, values = distinct(column, name, role)
+    lookup, levels = interpret(values, column.dtype, name, role, categorical)
+    read = lookup[codes]
+    return read, levels and Levels(levels.names, bool((read == MISSING_CODE).any()))
+
+
+def labels_as_known(column: pd.Series, name: str, role: str, levels: Levels) -> np.ndarray:
+    """(sample,) codes of new rows under the levels that an earlier table had."""
+    codes, values = distinct(column, name, role)
+    known = {label: i for i, label in enumerate(levels.names)}
+    if levels.has_missing:
+        known[""] = MISSING_CODE
+    texts = [_label(value) for value in values] + [""] * bool((codes < 0).any())
+    if unseen := [text for text in texts if text not in known]:
+        what = f"the level {unseen[0]!r}" if unseen[0] else "missing labels"
+        raise ValueError(
+            f"Column {name!r} of {role} has {what}, which the bank was not built with. "
+            "Leave those rows out, or build the bank from a table that includes them."
+        )
+    return np.array([known[text] for text in texts], dtype=np.float64)[codes]
+
+
+def _scalar(cell: Any) -> Any:
+    """The value in a one-element array or tensor, which is how PyRadiomics returns numbers."""
+    shape = getattr(cell, "shape", None)
+    return cell.item() if shape in ((), (1,)) and not isinstance(cell, np.generic) else cell
+
+
+def _label(value: Any) -> str:
+    """A value's level. 2.0 is "2", since a missing value turns a column of codes into floats."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", as_name(value)).strip()
+
+
+def _object_quantities(values: list[Any], name: str, role: str) -> np.ndarray | None:
+    """The numbers in Python objects that are all numbers or all times, else None."""
+    kinds = set(map(type, values))
+
+    def all_are(kind: Any) -> bool:
+        return all(issubclass(each, kind) for each in kinds)
+
+    if all_are(bool | np.bool_):
+        return None
+    if all_are(dt.timedelta | np.timedelta64):
+        return quantities(pd.Series(pd.to_timedelta(values)))
+    if all_are(numbers.Real | Decimal):
+        return np.array(values, dtype=np.float64)
+    if all_are(numbers.Complex):
+        raise TypeError(
+            f"Column {name!r} of {role} holds complex numbers. Pass their real and imaginary "
+            "parts, or their magnitude, as columns."
+        )
+    if all_are(pd.Period):
+        return quantities(pd.Series([period.start_time for period in values]))
+    if all_are(dt.date | np.datetime64):
+        return quantities(pd.Series(pd.to_datetime(values, utc=True)))
+    if all_are(dt.time):
+        return np.array(
+            [3600 * t.hour + 60 * t.minute + t.second + t.microsecond / 1e6 for t in values]
+        )
+    return None

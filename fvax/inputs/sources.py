@@ -1,0 +1,228 @@
+"""Bring every accepted container down to one of a few forms, without reading its values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask.array as da
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fvax.inputs.limits import check_width
+from fvax.inputs.names import as_names, listing, repeated
+
+_MAX_DENSE_ENTRIES = 2**29
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input whose shape and names are known."""
+
+    # A 2-D NumPy, sparse or dask array, a pandas or dask frame, or a list of 1-D dask arrays.
+    data: Any
+    role: str  # the argument's name, for messages
+    labels: pd.Index | None  # column labels as the user gave them
+    index: pd.Index | None = None
+    groups: np.ndarray | None = None  # a DataArray's `group` coordinate
+    encoders: dict[str, np.ndarray] = field(default_factory=dict)
+    columns: tuple[str, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        width = len(self.data) if isinstance(self.data, list) else self.data.shape[1]
+        if self.role in ("features", "covariates"):
+            check_width(width)
+        if self.labels is not None:
+            columns = as_names(self.labels)
+        elif self.role in ("weights", "subjects"):
+            columns = (self.role,) * width
+        elif self.role == "covariates":
+            columns = tuple(f"covariate_{i}" for i in range(width))
+        else:
+            columns = tuple(map(str, range(width // self.n_encoders)))
+        if self.labels is not None and (twice := repeated(columns)):
+            raise ValueError(
+                f"{self.role} has duplicate column names: {listing(twice)}. Rename them, or keep "
+                "the first of each with df.loc[:, ~df.columns.duplicated()]."
+            )
+        object.__setattr__(self, "columns", columns)
+
+    @property
+    def n_encoders(self) -> int:
+        return int(np.prod([len(labels) for labels in self.encoders.values()]))
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.data, list | da.Array) or nw.dependencies.is_dask_dataframe(
+            self.data
+        )
+
+
+def open_source(data: Any, role: str) -> Source:
+    """Recognise the container of the argument called `role`."""
+    if isinstance(data, np.ndarray):
+        return _from_array(data, role)
+    if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
+        flat = data.to_flat_index() if isinstance(data, pd.MultiIndex) else data
+        return Source(pd.Series(flat).to_frame(), role, None)
+    if isinstance(data, Mapping):
+        frame = pd.DataFrame(dict(data))
+        labelled = any(isinstance(column, pd.Series) for column in data.values())
+        return Source(frame, role, frame.columns, frame.index if labelled else None)
+    if isinstance(data, pd.Series):
+        labels = None if data.name is None else pd.Index([data.name])
+        return Source(data.to_frame(), role, labels, data.index)
+    if isinstance(data, pd.DataFrame):
+        return Source(data, role, data.columns, data.index)
+    if isinstance(data, xr.DataArray):
+        return _from_data_array(data, role)
+    if isinstance(data, xr.Dataset):
+        return _from_dataset(data, role)
+    if type(data).__module__.startswith("dask.dataframe"):
+        frame = data.to_frame() if data.ndim == 1 else data
+        return Source(frame, role, None if data.ndim == 1 and data.name is None else frame.columns)
+    other = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(other, nw.DataFrame | nw.LazyFrame | nw.Series):
+        return _from_narwhals(other, role)
+    return _from_array(data, role)
+
+
+def _from_array(data: Any, role: str) -> Source:
+    if hasattr(data, "toarray"):
+        if np.prod(data.shape, dtype=float) > _MAX_DENSE_ENTRIES:
+            raise ValueError(
+                f"{role} is a sparse matrix of shape {data.shape}, too large to make dense at "
+                "once. Pass it in row chunks: dask.array.from_array(x.tocsr(), chunks=(10_000, -1))."
+            )
+        return Source(data if data.ndim == 2 else data.toarray()[:, None], role, None)
+    if isinstance(data, list | tuple):
+        # NumPy would turn the numbers and the NaNs beside any text into text.
+        frame = pd.DataFrame(list(data))
+        return Source(
+            frame, role, None if isinstance(frame.columns, pd.RangeIndex) else frame.columns
+        )
+    given = type(data).__name__
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float if data.dtype.kind in "fiu" else object).filled(np.nan)
+    elif type(data).__module__.startswith("zarr"):
+        data = da.from_zarr(data)
+    elif not isinstance(data, da.Array):
+        data = np.asarray(data.detach() if hasattr(data, "detach") else data)
+    if data.ndim == 0:
+        raise TypeError(
+            f"{role} must be a table or an array with one row per sample, not a {given}. "
+            "Pass the values themselves, such as df['name']."
+        )
+    if data.dtype.names:
+        frame = pd.DataFrame(data)
+        return Source(frame, role, frame.columns)
+    if data.ndim > 2:
+        raise ValueError(
+            f"{role} has shape {data.shape}, but must be (sample, column). Flatten it with "
+            "x.reshape(len(x), -1). For several encoders, pass the latent as a DataArray with "
+            "dimensions such as ('sample', 'layer', 'latent')."
+        )
+    return Source(data[:, None] if data.ndim == 1 else data, role, None)
+
+
+def _from_data_array(data: xr.DataArray, role: str) -> Source:
+    if data.ndim == 0:
+        return _from_array(data.data, role)
+    sample = "sample" if "sample" in data.dims else data.dims[0]
+    index = data.indexes.get(sample)
+    others = [dim for dim in data.dims if dim != sample]
+    if not others:
+        labels = None if data.name is None else pd.Index([data.name])
+        return Source(_column(data)[:, None], role, labels, index, _group_coordinate(data))
+    if len(others) > 1 and role != "latent":
+        raise ValueError(
+            f"{role} has dimensions {data.dims}, but only the latent may have more than two. "
+            f"Select one entry, or join them with .stack(column={tuple(others)})."
+        )
+    across = _column_dimension(others)
+    encoders = {str(dim): _encoder_labels(data, dim) for dim in others if dim != across}
+    values = data.transpose(sample, ..., across).data
+    if encoders:
+        if isinstance(values, da.Array):
+            values = values.rechunk(dict.fromkeys(range(2, values.ndim), -1))
+        values = values.reshape(values.shape[0], int(np.prod(values.shape[1:])))
+    return Source(values, role, data.indexes.get(across), index, _group_coordinate(data), encoders)
+
+
+def _column_dimension(dims: list[Any]) -> Any:
+    """The dimension named `latent`, or else the last that is not a usual name for encoders."""
+    if "latent" in dims:
+        return "latent"
+    return ([dim for dim in dims if dim not in ("layer", "epoch", "model", "encoder")] or dims)[-1]
+
+
+def _encoder_labels(data: xr.DataArray, dim: Any) -> np.ndarray:
+    """Numbers stay numbers, so that epochs can be plotted; all else becomes text."""
+    labels = data.get_index(dim)
+    if not labels.is_unique:
+        raise ValueError(
+            f"The latent's dimension {dim!r} has duplicate labels. Give it distinct ones with "
+            ".assign_coords."
+        )
+    if labels.dtype.kind in "fiu":
+        return labels.to_numpy(copy=True)
+    return np.array(as_names(labels), dtype=object)
+
+
+def _group_coordinate(data: xr.DataArray) -> np.ndarray | None:
+    """The group of each column. A `group` along the samples is something else."""
+    sample = "sample" if "sample" in data.dims else data.dims[0]
+    if "group" not in data.coords or sample in data.coords["group"].dims:
+        return None
+    width = int(np.prod([size for dim, size in data.sizes.items() if dim != sample]))
+    return np.resize(data.coords["group"].to_numpy(), width)
+
+
+def _column(data: xr.DataArray) -> Any:
+    return data.data if isinstance(data.data, da.Array) else data.to_numpy()
+
+
+def _from_dataset(data: xr.Dataset, role: str) -> Source:
+    variables = list(data.data_vars.values())
+    if len(variables) == 1 and variables[0].ndim > 1:
+        return _from_data_array(variables[0], role)
+    if len({variable.dims for variable in variables}) != 1 or variables[0].ndim != 1:
+        shapes = listing(f"{variable.name}{variable.dims}" for variable in variables)
+        raise ValueError(
+            f"{role} is a Dataset, so each variable must be one column along the samples, but it "
+            f"has {shapes or 'none'}. Select some with ds[[...]], or pass one DataArray."
+        )
+    labels, index = pd.Index(list(data.data_vars)), data.indexes.get(variables[0].dims[0])
+    if any(variable.chunks for variable in variables):
+        return Source([da.asarray(_column(each)) for each in variables], role, labels, index)
+    frame = pd.DataFrame({i: variable.data for i, variable in enumerate(variables)}, copy=False)
+    return Source(frame, role, labels, index)
+
+
+def _from_narwhals(data: Any, role: str) -> Source:
+    """polars and Arrow tables. They have no row labels."""
+    named = not isinstance(data, nw.Series) or bool(data.name)
+    if isinstance(data, nw.Series):
+        data = data.to_frame()
+    frame = data.collect() if isinstance(data, nw.LazyFrame) else data
+    labels = pd.Index(frame.columns) if named else None
+    kinds = set(frame.schema.dtypes())
+    if kinds in ({nw.Float64()}, {nw.Float32()}):
+        return Source(frame.to_numpy(), role, labels)
+    columns = {i: _narwhals_column(column) for i, column in enumerate(frame.iter_columns())}
+    return Source(pd.DataFrame(columns, copy=False), role, labels)
+
+
+def _narwhals_column(column: Any) -> Any:
+    """One column for pandas, by a route that needs no pyarrow."""
+    dtype = column.dtype
+    if dtype == nw.Enum:
+        return pd.Categorical(column.to_list(), categories=dtype.categories, ordered=True)
+    if dtype == nw.Categorical:
+        return pd.Categorical(column.to_list())
+    if dtype.is_float() or dtype.is_integer() or dtype in (nw.Datetime, nw.Duration):
+        return column.to_numpy()
+    if dtype == nw.Boolean and not column.null_count():
+        return column.to_numpy()
+    return pd.Series(column.to_list(), dtype=object)
