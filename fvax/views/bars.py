@@ -1,0 +1,151 @@
+"""Stacked bars as plot data: the form that budgets of every kind share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fvax.views.colors import COVARIATES, NOISE, POOLED, Fill
+from fvax.views.labels import count
+
+Kind = Literal["covariates", "group", "feature", "pooled", "noise"]
+
+# Shares miss their total by rounding alone, unless the caller has selected some of them.
+_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One layer of the stack, across all bars.
+
+    Attributes
+    ----------
+    label : str
+        A user's name is plain text, and may be "noise" too: tell segments apart by `kind`.
+    kind : {"covariates", "group", "feature", "pooled", "noise"}
+    color, hatch : str
+    value : ndarray (bar,)
+        The signed share. NaN where there is none.
+    bottom, top : ndarray (bar,)
+        Finite edges, with `bottom <= top`. A negative share lies below zero.
+    interval : ndarray (bar, 2) or None
+        For the population share.
+    """
+
+    label: str
+    kind: Kind
+    color: str
+    hatch: str
+    value: np.ndarray
+    bottom: np.ndarray
+    top: np.ndarray
+    interval: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Stacked bars, ready to draw.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        One for each bar.
+    index : ndarray (bar,)
+        Each bar's position in the result; -1 for the bar of pooled directions.
+    variance : ndarray (bar,) or None
+        The share of all latent variance in each bar; None if bars are not directions.
+    marked : ndarray (bar,)
+        True for a direction that is not well separated. Its label takes `MARK`.
+    segments : tuple of Segment
+        From the bottom up; noise is last.
+    total : ndarray (bar,)
+        The explained share: R² or rho.
+    interval : ndarray (bar, 2) or None
+        For the population total.
+    interval_label : str
+    floor : ndarray (bar,) or None
+        The noise floor, if it is to be drawn. It is the same for all directions.
+    scree : ndarray (bar,) or None
+        The scree line, if it is to be drawn; NaN at the pooled bar.
+    caption : str
+        The level and encoder in view, or "".
+    x_label, y_label : str
+    notes : tuple of str
+        What a reader must be told: what is pooled, marked or missing.
+    """
+
+    labels: tuple[str, ...]
+    index: np.ndarray
+    variance: np.ndarray | None
+    marked: np.ndarray
+    segments: tuple[Segment, ...]
+    total: np.ndarray
+    interval: np.ndarray | None
+    interval_label: str
+    floor: np.ndarray | None
+    scree: np.ndarray | None
+    caption: str
+    x_label: str
+    y_label: str
+    notes: tuple[str, ...]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """A range that holds every segment, and 0 to 1."""
+        low = min(float(segment.bottom.min()) for segment in self.segments)
+        high = max(float(segment.top.max()) for segment in self.segments)
+        return min(low, 0.0), max(high, 1.0)
+
+
+def edges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bottom and top of (segment, bar) values: positive ones rise from zero, negative ones hang."""
+    up, down = np.fmax(values, 0), np.fmin(values, 0)
+    below = values < 0
+    bottom = np.where(below, down.cumsum(axis=0), up.cumsum(axis=0) - up)
+    return bottom, bottom + up - down
+
+
+def stack(
+    kind: Kind,
+    names: Sequence[str],
+    shares: np.ndarray,
+    shown: np.ndarray,
+    fills: Sequence[Fill],
+    *,
+    covariates: np.ndarray,
+    total: np.ndarray,
+    intervals: np.ndarray | None = None,
+) -> tuple[tuple[Segment, ...], list[str]]:
+    """Stack covariates, the `shown` columns of (bar, name) shares, the rest and noise.
+
+    `fills` goes with `shown`, and `intervals` is (bar, name, 2). Also returns the notes.
+    """
+    layers: list[tuple[str, Kind, Fill, np.ndarray, np.ndarray | None]] = []
+    notes = []
+    if (np.abs(covariates) > 0).any():
+        layers.append(("covariates", "covariates", COVARIATES, covariates, None))
+    for i, fill in zip(shown.tolist(), fills, strict=True):
+        interval = None if intervals is None else intervals[:, i]
+        layers.append((names[i], kind, fill, shares[:, i], interval))
+
+    rest = total - covariates - shares[:, shown].sum(axis=1)
+    if (np.abs(total - covariates - shares.sum(axis=1)) > _ROUNDING).any():
+        layers.append((f"other {kind}s", "pooled", POOLED, rest, None))
+        notes.append(f"{kind.capitalize()}s that are not named are pooled.")
+    elif hidden := len(names) - len(shown):
+        layers.append((count(hidden, f"other {kind}"), "pooled", POOLED, rest, None))
+        notes.append(
+            f"Showing the leading {len(shown)} of {len(names):,} {kind}s; the rest are pooled."
+        )
+    layers.append(("noise", "noise", NOISE, 1 - total, None))
+
+    values = np.array([layer[3] for layer in layers])
+    bottom, top = edges(values)
+    if bottom.min() < -0.005:
+        notes.append("Negative shares hang below zero, and their bar passes 100% by as much.")
+    segments = tuple(
+        Segment(label, role, fill.color, fill.hatch, values[i], bottom[i], top[i], interval)
+        for i, (label, role, fill, _, interval) in enumerate(layers)
+    )
+    return segments, notes

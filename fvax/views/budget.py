@@ -1,0 +1,117 @@
+"""The budget of each direction, as plot data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from fvax.analyses.results import check_result
+from fvax.views.bars import Bars, stack
+from fvax.views.colors import group_fill
+from fvax.views.labels import position
+from fvax.views.marks import blank_notes, interval_label, interval_notes, mark_notes, unseparated
+from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, share_suffix
+from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS, choose_directions, leading, weighted_sum
+from fvax.views.reading import Select, coordinate, declared, read
+
+DIRECTION_AXIS = "Direction, with its share of all latent variance"
+
+
+def _sort_key(
+    sort: str | Sequence[str] | None, keys: dict[str, np.ndarray], share: np.ndarray, groups: list
+) -> tuple[np.ndarray | None, list[int], list[str]]:
+    """What to sort directions by, the groups that this names, and the note that says so."""
+    if sort is None:
+        return None, [], []
+    if isinstance(sort, str) and sort in keys:
+        words = "variance" if sort == "variance" else f"{sort} share"
+        return keys[sort], [], [f"Directions are sorted by {words}."]
+    what = f"sort key ({', '.join(keys)}) or group"
+    named = [position(each, groups, what) for each in ([sort] if isinstance(sort, str) else sort)]
+    words = " + ".join(groups[i] for i in named)
+    return share[:, named].sum(axis=1), named, [f"Directions are sorted by the share of {words}."]
+
+
+def budget(
+    ds: xr.Dataset,
+    *,
+    measure: str = "in-sample",
+    null_line: NullLine = "auto",
+    scree: bool = False,
+    intervals: bool = True,
+    share_intervals: bool = False,
+    sort: str | Sequence[str] | None = None,
+    span: tuple[int, int] | None = None,
+    max_directions: int | None = MAX_DIRECTIONS,
+    max_groups: int | None = MAX_GROUPS,
+    pool: bool = True,
+    level: int | None = None,
+    select: Select = None,
+) -> Bars:
+    """One stacked bar for each direction. The options are those of `fvax.plot.budget`.
+
+    `share_intervals=True` also gives each group's segment its interval, if the result has it.
+    """
+    ds = check_result(ds, "budget", "ladder")
+    end = share_suffix(ds, measure, "share")
+    optional = {
+        "well_separated": True,
+        "null_r2": may_draw_floor(null_line, measure),
+        "r2_ci": intervals,
+        "share_ci": share_intervals,
+    }
+    wanted = declared(
+        "variance_fraction",
+        *(name + end for name in ("share", "r2", "covariate_r2")),
+        *(name for name, use in optional.items() if use and name in ds.variables),
+    )
+    reading = read(ds, wanted, level=level, select=select)
+    arrays = reading.arrays
+    variance, share, r2 = arrays["variance_fraction"], arrays["share" + end], arrays["r2" + end]
+    groups, colors = coordinate(ds, "group"), coordinate(ds, "group_color")
+
+    keys = {"variance": variance, "explained": r2, "noise": 1 - r2}
+    key, sorted_by, sort_notes = _sort_key(sort, keys, share, groups)
+    directions = choose_directions(
+        coordinate(ds, "direction"), variance, key=key, span=span, limit=max_directions, pool=pool
+    )
+    size = np.abs(weighted_sum(share, variance))
+    size[sorted_by] = np.inf
+    shown = leading(size, max_groups, "max_groups")
+
+    total = directions.mean(r2)
+    segments, stack_notes = stack(
+        "group",
+        groups,
+        directions.mean(share),
+        shown,
+        [group_fill(colors[i]) for i in shown],
+        covariates=directions.mean(arrays["covariate_r2" + end]),
+        total=total,
+        intervals=directions.each(arrays["share_ci"]) if "share_ci" in arrays else None,
+    )
+    marked = directions.each(unseparated(arrays), False)
+    return Bars(
+        labels=directions.labels,
+        index=directions.index,
+        variance=directions.bar_variance,
+        marked=marked,
+        segments=segments,
+        total=total,
+        interval=directions.each(arrays["r2_ci"]) if "r2_ci" in arrays else None,
+        interval_label=interval_label(ds, "R²"),
+        floor=noise_floor(null_line, arrays.get("null_r2"), len(total)),
+        scree=directions.each(variance) if scree else None,
+        caption=reading.caption,
+        x_label=DIRECTION_AXIS,
+        y_label=f"Share of the direction's variance ({measure})",
+        notes=(
+            *sort_notes,
+            *directions.notes,
+            *stack_notes,
+            *mark_notes(marked),
+            *blank_notes(total, directions.bar_variance, measure),
+            *interval_notes(arrays.get("r2_ci")),
+            *floor_notes(null_line, measure, arrays.get("null_r2")),
+        ),
+    )

@@ -1,0 +1,55 @@
+"""The capacity ladder's curves, as plot data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from fvax.analyses.results import check_result
+from fvax.views.marks import interval_label, interval_notes
+from fvax.views.reading import Select, coordinate, declared, read
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Totals against level, in rising order. Arrays are (level,), and `interval` is (level, 2).
+
+    `rho_cv`, `n_features` and `interval` are None where the result lacks them.
+    """
+
+    levels: np.ndarray
+    rho: np.ndarray
+    rho_cv: np.ndarray | None
+    floor: np.ndarray | None
+    n_features: np.ndarray | None
+    interval: np.ndarray | None
+    interval_label: str
+    caption: str
+    x_label: str
+    y_label: str
+    notes: tuple[str, ...]
+
+
+def ladder(ds: xr.Dataset, *, intervals: bool = True, select: Select = None) -> Ladder:
+    """Rho, held-out rho and the floor. The options are those of `fvax.plot.ladder`."""
+    ds = check_result(ds, "ladder")
+    optional = ["rho_cv", "null_r2", "n_features", *(["rho_ci"] if intervals else [])]
+    wanted = declared("rho", *(name for name in optional if name in ds.variables))
+    reading = read(ds, wanted, select=select, along="level")
+    levels = np.array(coordinate(ds, "level"))
+    order = np.argsort(levels)
+    arrays = {name: values[order] for name, values in reading.arrays.items()}
+    missing = [] if "rho_cv" in arrays else ["No held-out curve: it would need a new fit."]
+    return Ladder(
+        levels=levels[order],
+        rho=arrays["rho"],
+        rho_cv=arrays.get("rho_cv"),
+        floor=arrays.get("null_r2"),
+        n_features=arrays.get("n_features"),
+        interval=arrays.get("rho_ci"),
+        interval_label=interval_label(ds, "rho"),
+        caption=reading.caption,
+        x_label="Level",
+        y_label="Share of all latent variance explained",
+        notes=(*missing, *interval_notes(arrays.get("rho_ci"))),
+    )

@@ -1,0 +1,42 @@
+"""What qualifies a figure: intervals, directions that are not well separated, blank bars."""
+
+import numpy as np
+import xarray as xr
+
+from fvax.analyses.results import settings
+
+MARK = "*"
+
+
+def unseparated(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """(direction,) True where a direction has variance but is not told from its neighbour."""
+    live = arrays["variance_fraction"] > 0
+    return live & ~arrays.get("well_separated", live).astype(bool)
+
+
+def mark_notes(marked: np.ndarray) -> list[str]:
+    """Explain the mark, if it is in view."""
+    note = f"{MARK} Not well separated from a neighbour: another sample would mix the two."
+    return [note] if marked.any() else []
+
+
+def blank_notes(total: np.ndarray, variance: np.ndarray | None, measure: str) -> list[str]:
+    """Explain the bars that have nothing in them."""
+    dead = np.zeros(total.shape, bool) if variance is None else ~(variance > 0)
+    notes = ["A direction without variance is left blank."] if dead.any() else []
+    if (np.isnan(total) & ~dead).any():
+        notes.append(f"No {measure} figures: there are too few independent units for this bank.")
+    return notes
+
+
+def interval_label(ds: xr.Dataset, of: str) -> str:
+    """Name an interval. It is for the population value, so it need not hold the in-sample one."""
+    coverage = settings(ds).get("ci")
+    return f"{f'{100 * coverage:g}% ' if coverage else ''}interval, population {of}"
+
+
+def interval_notes(interval: np.ndarray | None) -> list[str]:
+    """Say why intervals that the result promises are not drawn."""
+    if interval is None or not np.isnan(interval).all():
+        return []
+    return ["No intervals: there are too few independent units for this bank."]

@@ -1,0 +1,102 @@
+"""Which directions, groups and features are shown, and how the rest are pooled."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from fvax.views.labels import count, percent
+
+MAX_DIRECTIONS = 32
+MAX_GROUPS = 12
+
+
+def leading(size: np.ndarray, limit: int | None, option: str) -> np.ndarray:
+    """Positions of the `limit` largest entries, in their own order. NaN counts as smallest."""
+    if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+        raise ValueError(f"{option} is {limit!r}. Pass a positive integer, or None to show all.")
+    return np.sort(np.argsort(-size, kind="stable")[:limit])
+
+
+def weighted_sum(values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Sum (direction, ...) by variance. A dead direction has no weight, so its NaN is skipped."""
+    live = variance > 0
+    return variance[live] @ values[live]
+
+
+@dataclass(frozen=True)
+class Directions:
+    """The directions in view, left to right, and those in the pooled last bar, by position."""
+
+    names: list[str]
+    variance: np.ndarray
+    shown: np.ndarray
+    pooled: np.ndarray
+    notes: tuple[str, ...]
+
+    def _with_last(self, values: np.ndarray, last: object) -> np.ndarray:
+        values = values[self.shown]
+        if not self.pooled.size:
+            return values
+        return np.concatenate([values, np.full((1, *values.shape[1:]), last, values.dtype)])
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """(direction, ...) -> (bar, ...); the pooled bar holds the variance-weighted mean."""
+        weight = self.variance[self.pooled]
+        if not weight.sum() > 0:
+            return self._with_last(values, np.nan)
+        return self._with_last(values, weighted_sum(values[self.pooled], weight) / weight.sum())
+
+    def each(self, values: np.ndarray, blank: object = np.nan) -> np.ndarray:
+        """(direction, ...) -> (bar, ...), for what cannot be pooled."""
+        return self._with_last(values, blank)
+
+    @property
+    def index(self) -> np.ndarray:
+        return self._with_last(np.arange(len(self.names)), -1)
+
+    @property
+    def bar_variance(self) -> np.ndarray:
+        return self._with_last(self.variance, self.variance[self.pooled].sum())
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        last = [f"{self.pooled.size:,} more"] if self.pooled.size else []
+        return (*(self.names[i] for i in self.shown.tolist()), *last)
+
+
+def choose_directions(
+    names: list[str],
+    variance: np.ndarray,
+    *,
+    key: np.ndarray | None = None,
+    span: tuple[int, int] | None = None,
+    limit: int | None = MAX_DIRECTIONS,
+    pool: bool = True,
+) -> Directions:
+    """Sort by falling `key`, cut to `span`, and keep the `limit` leading directions.
+
+    Without a key they stay in their own order, and those with most variance lead.
+    """
+    order = np.arange(len(names)) if key is None else np.argsort(-key, kind="stable")
+    if span is not None:
+        if np.shape(span) != (2,) or not all(isinstance(end, Integral) for end in span):
+            raise TypeError(f"span is {span!r}. Pass two positions, such as span=(32, 64).")
+        order = order[span[0] : span[1]]
+    if not order.size:
+        raise ValueError(
+            f"No direction is in view: the result has {len(names)}, and span is {span}. "
+            "Select at least one; positions count from 0."
+        )
+    shown = order[leading((variance if key is None else key)[order], limit, "max_directions")]
+    hidden = np.ones(len(names), bool)
+    hidden[shown] = False
+    rest = np.flatnonzero(hidden)
+    notes = []
+    if rest.size:
+        fate = "pooled in the last column, by variance" if pool else "left out"
+        notes.append(
+            f"Showing {shown.size:,} of {count(len(names), 'direction')}; the rest "
+            f"({percent(variance[rest].sum())} of the latent variance) are {fate}."
+        )
+    return Directions(names, variance, shown, rest if pool else rest[:0], tuple(notes))

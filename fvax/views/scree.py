@@ -1,0 +1,52 @@
+"""How the latent variance is spread over directions, as plot data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from fvax.analyses.results import check_result
+from fvax.views.marks import mark_notes, unseparated
+from fvax.views.pooling import MAX_DIRECTIONS, choose_directions
+from fvax.views.reading import Select, coordinate, declared, read
+
+
+@dataclass(frozen=True)
+class Scree:
+    """For each direction in view: its share of all latent variance, and the running sum.
+
+    `labels`, `index`, `marked`, `caption` and `notes` are as in `Bars`.
+    """
+
+    labels: tuple[str, ...]
+    index: np.ndarray
+    variance: np.ndarray
+    cumulative: np.ndarray
+    marked: np.ndarray
+    caption: str
+    notes: tuple[str, ...]
+
+
+def scree(
+    ds: xr.Dataset,
+    *,
+    max_directions: int | None = MAX_DIRECTIONS,
+    level: int | None = None,
+    select: Select = None,
+) -> Scree:
+    """The scree curve. The options are those of `fvax.plot.scree`."""
+    ds = check_result(ds, "budget", "ladder", "ceilings")
+    wanted = declared("variance_fraction", *({"well_separated"} & set(ds.variables)))
+    reading = read(ds, wanted, level=level, select=select)
+    variance = reading.arrays["variance_fraction"]
+    directions = choose_directions(coordinate(ds, "direction"), variance, limit=max_directions)
+    marked = directions.each(unseparated(reading.arrays), False)
+    return Scree(
+        labels=directions.labels,
+        index=directions.index,
+        variance=directions.bar_variance,
+        cumulative=directions.bar_variance.cumsum(),
+        marked=marked,
+        caption=reading.caption,
+        notes=(*directions.notes, *mark_notes(marked)),
+    )
