@@ -12,11 +12,11 @@ SIDE = 20
 # How far the point (u, v) lies outside each outline; u points along the sprite. No shape maps
 # onto itself under a turn, so the period of the orientation is the full circle.
 _OUTLINES = {
-    "bullet": lambda u, v: np.maximum(0.65 * (np.hypot((u + 0.7) / 1.8, v / 0.65) - 1), -u - 0.9),
+    "bullet": lambda u, v: np.maximum(0.6 * (np.hypot((u + 0.7) / 1.8, v / 0.6) - 1), -u - 0.9),
     "keyhole": lambda u, v: np.minimum(
         np.hypot(u + 0.4, v) - 0.7, np.maximum(np.abs(u - 0.3) - 0.8, np.abs(v) - 0.35)
     ),
-    "wedge": lambda u, v: np.maximum(0.94 * np.abs(v) + 0.34 * u - 0.44, -u - 0.9),
+    "wedge": lambda u, v: np.maximum(0.95 * np.abs(v) + 0.31 * u - 0.38, -u - 0.9),
 }
 
 
@@ -26,7 +26,7 @@ def render(factors: pd.DataFrame) -> np.ndarray:
         factors[name].to_numpy()[:, None, None] for name in ("posX", "posY", "scale", "orientation")
     )
     centres = (np.arange(SIDE) + 0.5) / SIDE
-    radius = 0.27 * scale
+    radius = 0.3 * scale
     x, y = (centres - pos_x) / radius, (centres[::-1, None] - pos_y) / radius
     u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     outside = np.empty_like(u)

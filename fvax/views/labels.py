@@ -23,7 +23,7 @@ def count(n: int, noun: str) -> str:
 def shorten(names: Iterable[str], width: int) -> list[str]:
     """Put names on one line and cut the middle of long ones, as far as they stay distinct."""
     whole = [" ".join(name.splitlines()) for name in names]
-    head = (width - 1) // 3
+    head = 2 * (width - 1) // 5
     cut = [n if len(n) <= width else f"{n[:head]}…{n[head + 1 - width :]}" for n in whole]
     uses = Counter(cut)
     if any(uses[short] > 1 and short != name for short, name in zip(cut, whole, strict=True)):

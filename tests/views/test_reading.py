@@ -14,7 +14,7 @@ def test_a_lazy_result_is_computed_once_and_only_where_it_is_shown():
         raise AssertionError("computed a variable that is not shown")
 
     whole = made_up.budget()
-    ds = whole.chunk()
+    ds = whole.chunk().assign_coords(whole.coords)
     for name in set(ds) - {"share", "r2", "covariate_r2", "variance_fraction", "well_separated"}:
         ds[name] = ds[name].copy(data=da.asarray(ds[name].data).map_blocks(fail, meta=np.empty(0)))
     runs = []
