@@ -1,5 +1,77 @@
-"""Name the directions of a latent space."""
+"""Name the directions of a latent space.
+
+Start with `decompose`, and read its result with `names`, `plot` or `explore`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from fvax._version import __version__
+from fvax.analyses.compute import compute, set_progress
+from fvax.analyses.decompose import decompose
+from fvax.analyses.diagnostics import diagnostics
+from fvax.analyses.ladder import ladder
+from fvax.analyses.names import names
+from fvax.analyses.regroup import regroup
+from fvax.bases import encode_features, expand_features
+from fvax.exceptions import (
+    BasisWarning,
+    ContinuousFamilyWarning,
+    DependentRowsWarning,
+    DroppedRowsWarning,
+    FoldWarning,
+    FvaxWarning,
+    OverfitWarning,
+    RankDeficientWarning,
+    SampleSizeWarning,
+    SamplingWarning,
+    SaturatedWarning,
+    TooFewUnitsWarning,
+)
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from fvax import datasets, plot
+    from fvax.tables import FeatureGroundedDecomposition, capacity_ladder, direction_r2
+
+__all__ = [
+    "BasisWarning",
+    "ContinuousFamilyWarning",
+    "DependentRowsWarning",
+    "DroppedRowsWarning",
+    "FeatureGroundedDecomposition",
+    "FoldWarning",
+    "FvaxWarning",
+    "OverfitWarning",
+    "RankDeficientWarning",
+    "SampleSizeWarning",
+    "SamplingWarning",
+    "SaturatedWarning",
+    "TooFewUnitsWarning",
+    "__version__",
+    "capacity_ladder",
+    "compute",
+    "datasets",
+    "decompose",
+    "diagnostics",
+    "direction_r2",
+    "encode_features",
+    "expand_features",
+    "ladder",
+    "names",
+    "plot",
+    "regroup",
+    "set_progress",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load what needs matplotlib, scikit-learn or Bokeh on first use: each takes a second."""
+    if name in ("datasets", "plot"):
+        return import_module(f"fvax.{name}")
+    if name in __all__:
+        return getattr(import_module("fvax_widgets" if name == "explore" else "fvax.tables"), name)
+    raise AttributeError(f"module 'fvax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

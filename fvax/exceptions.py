@@ -1,5 +1,9 @@
 """The warnings that fvax raises. Bad input raises a plain ValueError or TypeError."""
 
+import inspect
+import os
+import warnings
+
 
 class FvaxWarning(UserWarning):
     """The base of every fvax warning."""
@@ -47,3 +51,11 @@ class BasisWarning(FvaxWarning):
 
 class ContinuousFamilyWarning(FvaxWarning):
     """A group has no ceiling, because its columns are not labels."""
+
+
+def warn_at_caller(warning: Warning) -> None:
+    """Raise a warning against the first line outside fvax."""
+    package, level, frame = os.path.dirname(__file__) + os.sep, 1, inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

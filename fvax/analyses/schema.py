@@ -19,13 +19,13 @@ def _table(*rows: tuple) -> dict[str, Variable]:
     return {name: Variable(tuple(dims.split()), *rest) for name, dims, *rest in rows}
 
 
-_DIRECTIONS = _table(
+DIRECTIONS = _table(
     ("variance_fraction", "direction", "share of all latent variance"),
     ("loading", "direction latent", "the direction in latent space"),
     ("well_separated", "direction", "eigenvalue is separable from its neighbours'", "bool"),
 )
 
-_FACTS = _table(
+FACTS = _table(
     ("n_samples", "", "rows used", "int64", False),
     ("n_dropped", "", "rows dropped for missing values", "int64", False),
     ("n_units", "", "independent units (rows, subjects or blocks)", "int64", False),
@@ -46,8 +46,8 @@ _FACTS = _table(
 )
 
 BUDGET = (
-    _DIRECTIONS
-    | _FACTS
+    DIRECTIONS
+    | FACTS
     | _table(
         ("r2", "direction", "in-sample R²"),
         ("r2_adj", "direction", "R² adjusted for the width of the bank"),
@@ -105,7 +105,11 @@ BUDGET = (
             "bool",
             False,
         ),
+        ("adjustment", "", "how figures were adjusted: formula or jackknife", "O", False),
         ("enough_units", "", "units suffice for adjusted figures and intervals", "bool", False),
         ("n_orderings", "", "orderings behind the sampled shares", "int64", False),
     )
 )
+
+# By the attribute `fvax_kind`.
+VARIABLES: dict[str, dict[str, Variable]] = {"budget": BUDGET, "ladder": BUDGET}

@@ -1,0 +1,117 @@
+"""The main analysis: what share of each direction's variance each group of features explains."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import xarray as xr
+
+from fvax.analyses.assembly import labels
+from fvax.analyses.budgets import Budgets, feature_coords
+from fvax.analyses.options import Options
+from fvax.inputs import read_inputs
+
+
+def decompose(
+    latent: Any,
+    features: Any,
+    groups: Any = None,
+    *,
+    directions: str = "pca",
+    covariates: Any = None,
+    weights: Any = None,
+    subjects: Any = None,
+    missing: str = "raise",
+    cv: Any = "auto",
+    n_folds: int = 5,
+    cv_shares: bool = False,
+    n_bootstrap: int = 0,
+    ci: float = 0.95,
+    shapley: str = "auto",
+    tolerance: float = 1e-3,
+    seed: int = 0,
+    chunks: Mapping[str, int] | None = None,
+) -> xr.Dataset:
+    """Split each latent direction's variance among groups of features, and noise.
+
+    Nothing is computed here. Select the variables that you need, then call `fvax.compute`.
+
+    Parameters
+    ----------
+    latent : table or array, (sample, latent)
+        The codes. Further dimensions of a DataArray, such as `layer`, carry through.
+    features : table or array, (sample, feature)
+        Text, category and boolean columns are one-hot encoded. Labelled rows are matched by
+        label, and unlabelled rows by position.
+    groups : mapping, sequence or function, optional
+        Feature -> group, group -> features, one label per column, or a function of a column's
+        name. By default each column is a group.
+    directions : {"pca", "axes"}
+        Principal directions, or the latent columns as they are.
+    covariates : table or array, optional
+        Always in the model, ahead of every group.
+    weights : array, (sample,), optional
+        Non-negative. Rows of zero weight do not count.
+    subjects : array, (sample,), optional
+        Rows that share a label are dependent, and are resampled together.
+    missing : {"raise", "drop"}
+        What to do with rows that hold NaN or infinity.
+    cv : {"auto", "shuffled", "blocked"} or scikit-learn splitter
+        "auto" uses `subjects` if given. Otherwise it shuffles the rows, unless the leading ones
+        look dependent; then it takes contiguous blocks, and warns.
+    n_folds : int
+        The number of folds, unless a splitter decides.
+    cv_shares : bool
+        Also play the Shapley game on held-out R².
+    n_bootstrap : int
+        The number of replicates behind intervals; 200 is usually plenty.
+    ci : float
+        The intervals' confidence level.
+    shapley : {"auto", "exact", "sampled"}
+        "auto" is exact while that is cheap. An exact game takes at most 30 groups.
+    tolerance : float
+        The largest standard error of a sampled share.
+    seed : int
+        Fixes folds, replicates and sampled shares, whatever the chunks or the scheduler.
+    chunks : dict, optional
+        Chunk sizes along "bootstrap", "fold" and "direction".
+
+    Returns
+    -------
+    xarray.Dataset
+        Lazy. For each direction, `share.sum("group") + covariate_r2 + noise` is 1.
+
+    Examples
+    --------
+    >>> import numpy as np, fvax
+    >>> rng = np.random.default_rng(0)
+    >>> features = {"size": rng.normal(size=5000), "hue": rng.normal(size=5000)}
+    >>> code = 2 * features["size"] + rng.normal(size=5000)
+    >>> ds = fvax.decompose(code, features)
+    >>> ds.global_share.round(1).to_series().to_dict()
+    {'size': 0.8, 'hue': 0.0}
+    """
+    options = Options(
+        directions,
+        missing,
+        cv,
+        n_folds,
+        cv_shares,
+        n_bootstrap,
+        ci,
+        shapley,
+        tolerance,
+        seed,
+        chunks,
+    )
+    inputs = read_inputs(
+        latent,
+        features,
+        groups,
+        covariates=covariates,
+        weights=weights,
+        subjects=subjects,
+        missing=missing,
+    )
+    bank = inputs.features
+    coords = feature_coords(bank.columns, bank.sources, labels(inputs.groups)[inputs.group_of])
+    return Budgets([inputs], options).dataset("budget", coords)

@@ -1,0 +1,191 @@
+"""The tasks behind each variable of a budget, wired so that each needs only its own work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from operator import mul, sub
+from typing import Any
+
+import numpy as np
+
+from fvax.graph.games import ExactPlay, Outcome, SampledPlay, total
+from fvax.graph.sample import Chunk, Design, Sample
+from fvax.graph.slabs import even_chunks, spans
+from fvax.graph.tasks import Lazy, Quantity, attribute, step
+from fvax.kernels import payoffs
+from fvax.kernels.adjustment import Jackknife, jackknife, noise_floor, supports_intervals
+from fvax.kernels.directions import variances
+from fvax.kernels.game import Game, Players, in_sample_game
+from fvax.kernels.held_out import held_out_games, inner_errors, score_fold
+from fvax.kernels.johnson import relative_weights
+from fvax.kernels.regression import Regression, correlations, dependent_features, regress
+from fvax.kernels.sampling import draw_size
+
+_TOTALS = {
+    "r2": "rho",
+    "covariate_r2": "covariate_rho",
+    "coalition_r2": "coalition_rho",
+    "share": "global_share",
+    "johnson": "global_johnson",
+}
+_INNER_TASKS = 5
+
+
+@dataclass(frozen=True)
+class BudgetSettings:
+    play: ExactPlay | SampledPlay
+    tolerance: float
+    cv_shares: bool
+    fold_chunk: int
+    intervals: bool
+
+
+class Budget:
+    """One design's lazy figures. Lists run over the chunks of directions."""
+
+    def __init__(self, sample: Sample, design: Design, settings: BudgetSettings) -> None:
+        self.sample, self.graph, self.settings = sample, sample.graph, settings
+        self.n_covariates, self.play = design.n_covariates, settings.play
+        self.chunks: list[Chunk] = sample.summarise(design)
+        self.whole = [chunk.whole for chunk in self.chunks]
+        self.by_cell = [chunk.by_cell for chunk in self.chunks]
+        self.sizes = [chunk.n_directions for chunk in self.chunks]
+        self.variance = self.each(variances, self.whole)
+        self.fit = self.each(regress, self.whole, self.n_covariates)
+        self.game = self.each(in_sample_game, self.fit, self.play.players)
+        self.by_direction: dict[str, list[Lazy]] = {}
+        self.quantities: dict[str, Quantity] = {}
+
+        self.present = self.each(payoffs.has_columns, self.game)
+        outcomes = self._in_sample()
+        self._adjusted(outcomes)
+        self._held_out()
+        for name, chunks in self.by_direction.items():
+            self.quantities[name] = Quantity.of(*chunks)
+            stem = name.removesuffix("_adj").removesuffix("_cv")
+            if stem in _TOTALS:
+                self.quantities[name.replace(stem, _TOTALS[stem])] = Quantity.of(self.total(chunks))
+        rho, rho_adj = (self.total(self.by_direction[name]) for name in ("r2", "r2_adj"))
+        self._facts(null_r2=step(_floor, rho, rho_adj, self.fit[0], self.jackknife[0]))
+
+    def each(self, function: Callable[..., Any], *args: Lazy) -> list[Lazy]:
+        """A task for each chunk of directions; list arguments give each its own item."""
+        return [self.graph.call(function, *own) for own in self._spread(args)]
+
+    def steps(self, function: Callable[..., Any], *args: Lazy) -> list[Lazy]:
+        """The same as `each`, for calls too cheap for a task."""
+        return [step(function, *own) for own in self._spread(args)]
+
+    def total(self, chunks: list[Lazy]) -> Lazy:
+        return step(payoffs.weighted_total, self.variance, chunks, self.sample.targets.n_encoders)
+
+    def _spread(self, args: tuple[Lazy, ...]) -> list[list[Lazy]]:
+        return [[a[j] if isinstance(a, list) else a for a in args] for j in range(len(self.sizes))]
+
+    def _facts(self, **values: Lazy) -> None:
+        self.quantities.update({name: Quantity.of(value) for name, value in values.items()})
+
+    def _play(self, games: list[Lazy]) -> tuple[list[Lazy], list[Lazy]]:
+        return _unzip(
+            [self.play.play(self.graph, *own) for own in zip(games, self.sizes, strict=True)]
+        )
+
+    def _in_sample(self) -> list[Lazy]:
+        graph, fit, play = self.graph, self.fit, self.play
+        games = [[game] for game in self.game]
+        if isinstance(play, ExactPlay):
+            outcomes = [
+                play.play(graph, *own, adjusted=True) for own in zip(games, self.sizes, strict=True)
+            ]
+        else:
+            drawn = play.converge(graph, games, self.sizes, self.settings.tolerance)
+            outcomes = [
+                play.outcome(graph, *own) for own in zip(games, self.sizes, drawn, strict=True)
+            ]
+            count = attribute(drawn[0], "count")
+            self.play = replace(play, draws=graph.call(range, count))
+            self.by_direction["share_se"] = self.steps(getattr, drawn, "standard_error")
+            self._facts(n_orderings=step(mul, count, draw_size(play.players.count)))
+        shares, coalitions = _unzip(outcomes)
+        r2 = self.steps(getattr, fit, "r2")
+        values = self.each(payoffs.in_sample_values, coalitions, fit, play.stored)
+        self.ranks = self.each(payoffs.coalition_ranks, coalitions, fit, play.stored)
+        self.by_direction |= {
+            "r2": r2,
+            "noise": self.steps(sub, 1, r2),
+            "covariate_r2": self.steps(getattr, fit, "covariate_r2"),
+            "share": self.steps(payoffs.in_sample_shares, shares, fit, self.present),
+            "coalition_r2": values,
+            "alone": self.steps(payoffs.alone, values, play.stored),
+            "unique": self.steps(payoffs.unique, values, play.stored),
+            "johnson": self.each(relative_weights, fit),
+            "correlation": self.steps(correlations, self.whole, self.n_covariates),
+        }
+        self._facts(
+            coalition_rank=self.ranks[0],
+            feature_rank=attribute(fit[0], "rank"),
+            dependent=graph.call(dependent_features, fit[0]),
+        )
+        return shares
+
+    def _adjusted(self, shares: list[Lazy]) -> None:
+        fit, plan = self.fit, self.sample.plan
+        self.jackknife = knife = self.each(jackknife, self.by_cell, plan, fit, self.n_covariates)
+        refit_shares, refit_coalitions = self._play(
+            self.each(_refit_games, knife, self.play.players)
+        )
+        values = self.by_direction["coalition_r2"], self.ranks, refit_coalitions
+        self.by_direction |= {
+            "r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit),
+            "covariate_r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit, True),
+            "share_adj": self.steps(
+                payoffs.adjusted_shares, shares, refit_shares, knife, self.present
+            ),
+            "coalition_r2_adj": self.each(
+                payoffs.adjusted_values, *values, knife, fit, self.play.stored
+            ),
+        }
+        self.enough_units = attribute(knife[0], "enough_units")
+        if self.settings.intervals:
+            first = self.by_cell[0], plan, fit[0], knife[0]
+            self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
+        self._facts(enough_units=self.enough_units, adjustment=step(_adjustment, knife[0]))
+
+    def _held_out(self) -> None:
+        n_folds, c = self.sample.resampling.n_folds, self.n_covariates
+        data = self.by_cell, self.sample.plan, c
+        inner = [
+            self.each(inner_errors, *data, piece, _INNER_TASKS) for piece in range(_INNER_TASKS)
+        ]
+        scored = [self.each(score_fold, *data, fold, *inner) for fold in range(n_folds)]
+        folds = [list(chunk) for chunk in zip(*scored, strict=True)]
+        self.by_direction["r2_cv"] = self.steps(payoffs.held_out_r2, folds)
+        self.by_direction["covariate_r2_cv"] = self.steps(payoffs.held_out_covariate_r2, folds, c)
+        chunks = even_chunks(n_folds, self.settings.fold_chunk)
+        blocks = [self.steps(payoffs.fold_r2, [own[at] for own in folds]) for at in spans(chunks)]
+        self.quantities["r2_fold"] = Quantity(blocks, chunks)
+        if self.settings.cv_shares:
+            played = [
+                self._play(self.each(held_out_games, *data, self.play.players, fold, scored[fold]))
+                for fold in range(n_folds)
+            ]
+            shares, coalitions = (self.steps(total, *side) for side in zip(*played, strict=True))
+            rest = folds, c, self.present
+            self.by_direction["share_cv"] = self.each(payoffs.held_out_shares, shares, *rest)
+            values = self.each(payoffs.held_out_values, coalitions, *rest, self.play.stored)
+            self.by_direction["coalition_r2_cv"] = values
+
+
+def _unzip(outcomes: list[Outcome]) -> tuple[list[Lazy], list[Lazy]]:
+    return [each.shares for each in outcomes], [each.coalitions for each in outcomes]
+
+
+def _refit_games(done: Jackknife, players: Players) -> list[Game]:
+    return [in_sample_game(refit, players) for refit in done.refits if done.enough_units]
+
+
+def _adjustment(done: Jackknife) -> str:
+    return "jackknife" if done.refits else "formula"
+
+
+def _floor(rho: np.ndarray, rho_adj: np.ndarray, fit: Regression, done: Jackknife) -> np.ndarray:
+    return noise_floor(rho, rho_adj, fit.rank + fit.covariate_rank, fit.n_rows, not done.refits)

@@ -1,0 +1,52 @@
+"""Settle the resampling unit and the folds: at once, or in a task when the rows must tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvax.graph.slabs import Matrix, cut
+from fvax.graph.tasks import Graph, Lazy
+from fvax.kernels.dependence import LEADING_ROWS, dependence_limit, row_dependence
+from fvax.kernels.resampling import Plan
+
+# Of a wide latent space, only about this many evenly spaced columns are inspected.
+_PROBED = 1024
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """A plan, and another to take in its place if the leading rows prove dependent."""
+
+    plan: Plan
+    if_dependent: Plan | None = None
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.plan.test)
+
+    @property
+    def most_cells(self) -> int:
+        return max(plan.n_cells for plan in (self.plan, self.if_dependent) if plan)
+
+
+def settle(
+    graph: Graph, resampling: Resampling, design: Sequence[Matrix], targets: Matrix
+) -> tuple[Lazy, Lazy]:
+    """The plan, and the dependence seen in the leading rows (NaN if they were not inspected)."""
+    if resampling.if_dependent is None:
+        return graph.constant(resampling.plan), np.nan
+    leading = (min(targets.shape[0], LEADING_ROWS),)
+    probed = targets[: leading[0], :: -(-targets.shape[1] // _PROBED)]
+    *x, y = (cut(graph, part, leading)[0] for part in (*design, probed))
+    dependence = graph.call(_inspect_rows, x, y)
+    return graph.call(_choose_plan, resampling, dependence), dependence
+
+
+def _inspect_rows(design: list[np.ndarray], targets: np.ndarray) -> float:
+    return row_dependence(np.hstack(design) if len(design) > 1 else design[0], targets)
+
+
+def _choose_plan(resampling: Resampling, dependence: float) -> Plan | None:
+    dependent = dependence > dependence_limit(resampling.plan.n_rows)
+    return resampling.if_dependent if dependent else resampling.plan

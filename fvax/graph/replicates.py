@@ -1,0 +1,105 @@
+"""The tasks behind replicates and intervals."""
+
+from dataclasses import dataclass
+from operator import getitem
+
+import numpy as np
+
+from fvax.graph.budget import Budget
+from fvax.graph.games import SampledPlay, replicate_shares
+from fvax.graph.slabs import even_chunks, spans
+from fvax.graph.tasks import Lazy, Quantity, attribute, step
+from fvax.kernels.game import Game, Players, in_sample_game
+from fvax.kernels.intervals import Replicated, interval
+from fvax.kernels.payoffs import weighted_total
+from fvax.kernels.regression import explained, regress
+from fvax.kernels.resampling import Plan
+from fvax.kernels.summary import Summary
+
+
+@dataclass(frozen=True)
+class ReplicateSettings:
+    count: int
+    level: float
+    chunk: int
+
+
+def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[str, Quantity]:
+    graph, plan, play = budget.graph, budget.sample.plan, budget.play
+    chunks = even_chunks(settings.count, settings.chunk)
+    # The jackknife's centre needs whole cuts, so the last cut is finished even if not all is kept.
+    n_parts = len(budget.sample.resampling.plan.parts)
+    played = even_chunks(-(-settings.count // n_parts) * n_parts, settings.chunk)
+    batches = [range(at.start, at.stop) for at in spans(played)]
+
+    def joined(function: Lazy, *args: Lazy) -> list[Lazy]:
+        parts = [budget.each(function, budget.by_cell, plan, batch, *args) for batch in batches]
+        return budget.each(_join, *parts)
+
+    fits = joined(_replicate_r2)
+    r2, variance = (budget.steps(getitem, fits, (slice(None), side)) for side in (0, 1))
+    seed = play.seed if isinstance(play, SampledPlay) else None
+    shares = joined(_replicate_shares, budget.n_covariates, play.players, seed)
+    known = budget.by_direction
+    if seed is not None:
+        shares = budget.each(_recentre, shares, known["share"], budget.game, seed)
+    error = known.get("share_se", [0.0] * len(shares))
+
+    def overall(name: str, replicates: list[Lazy]) -> Lazy:
+        totals = step(weighted_total, variance, replicates, budget.sample.targets.n_encoders)
+        return step(Replicated, budget.total(known[name]), totals)
+
+    rest = plan, settings.level, budget.enough_units
+    each_r2, rho = budget.steps(Replicated, known["r2"], r2), overall("r2", r2)
+    each_share = budget.steps(Replicated, known["share"], shares)
+    intervals = {
+        "r2": budget.each(interval, each_r2, each_r2, *rest),
+        "share": budget.each(interval, each_share, each_r2, *rest, error),
+        "rho": [graph.call(interval, rho, rho, *rest)],
+        "global_share": [
+            graph.call(
+                interval,
+                overall("share", shares),
+                rho,
+                *rest,
+                0.0 if seed is None else budget.total(error),
+            )
+        ],
+    }
+    quantities = {
+        f"{name}_ci": Quantity.of(*(attribute(each, "bounds") for each in found))
+        for name, found in intervals.items()
+    }
+    for name in ("r2", "share"):
+        moved = [attribute(each, "replicates") for each in intervals[name]]
+        quantities[f"{name}_boot"] = Quantity(
+            [budget.steps(getitem, moved, at) for at in spans(chunks)], chunks
+        )
+    return quantities
+
+
+def _join(*batches: np.ndarray) -> np.ndarray:
+    return np.concatenate(batches)
+
+
+def _replicate_r2(summary: Summary, plan: Plan, batch: range) -> np.ndarray:
+    """(replicate, 2, direction): R², and the variance that weighs it."""
+    return np.array([explained(summary, plan.replicate(index)) for index in batch])
+
+
+def _replicate_shares(
+    summary: Summary,
+    plan: Plan,
+    batch: range,
+    n_covariates: int,
+    players: Players,
+    seed: int | None,
+) -> np.ndarray:
+    """(replicate, direction, group)."""
+    fits = (regress(summary, n_covariates, plan.replicate(index)) for index in batch)
+    return np.array([replicate_shares(in_sample_game(fit, players), seed) for fit in fits])
+
+
+def _recentre(replicates: np.ndarray, share: np.ndarray, game: Game, seed: int) -> np.ndarray:
+    """Replicates use few orderings; the whole sample on the same few shows their common error."""
+    return replicates + (share - replicate_shares(game, seed))

@@ -1,0 +1,51 @@
+"""Cut row-aligned inputs, in memory or chunked each in its own way, into the same slabs of rows."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+import dask.array as da
+import numpy as np
+
+from fvax.graph.tasks import Graph, Lazy
+
+Matrix: TypeAlias = np.ndarray | da.Array
+
+# Numbers in a slab: about 0.1 s of work.
+_SLAB = 2**23
+
+
+def slab_sizes(matrices: Sequence[Matrix], width: int, least: int) -> tuple[int, ...]:
+    """Rows per slab, for rows of `width` numbers: whole chunks of the widest lazy input, if any."""
+    n = matrices[0].shape[0]
+    wanted = max(_SLAB // width, least)
+    lazy = [
+        matrix for matrix in matrices if isinstance(matrix, da.Array) and matrix.numblocks[0] > 1
+    ]
+    if not lazy:
+        return even_chunks(n, wanted)
+    sizes = [0]
+    for rows in max(lazy, key=lambda matrix: matrix.size).chunks[0]:
+        if sizes[-1] >= wanted // 2 and rows:
+            sizes.append(0)
+        sizes[-1] += rows
+    return tuple(sizes)
+
+
+def even_chunks(length: int, size: int) -> tuple[int, ...]:
+    """Chunks of `size`, of which only the last may be shorter, as zarr requires."""
+    return (size,) * (length // size) + (length % size,) * bool(length % size)
+
+
+def spans(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
+
+
+def cut(graph: Graph, matrix: Matrix | None, sizes: tuple[int, ...]) -> list[Lazy]:
+    """The matrix's leading rows, in slabs of these sizes."""
+    if matrix is None:
+        return [None] * len(sizes)
+    if isinstance(matrix, np.ndarray):
+        return [graph.constant(matrix[rows]) for rows in spans(sizes)]
+    chunks = (sizes, *matrix.shape[1:])
+    return graph.blocks(matrix[: sum(sizes)].rechunk(chunks, method="tasks"))

@@ -1,0 +1,110 @@
+"""Collect the tasks of one analysis, and hand them out as dask arrays.
+
+A result has some forty variables on one shared graph. Building that from `dask.delayed` takes
+longer than a small fit does, so tasks are written straight into one layer.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from fvax.graph.threads import one_blas_thread
+
+# A value that the graph will produce, or a small constant.
+Lazy: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A variable before it is labelled, as blocks[leading chunk][direction chunk].
+
+    A block's axes are any leading one (fold or bootstrap), encoder * direction, and the rest.
+    """
+
+    blocks: list[list[Lazy]]
+    leading_chunks: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, *direction_chunks: Lazy) -> "Quantity":
+        return cls([list(direction_chunks)])
+
+
+def step(function: Callable[..., Any], *args: Lazy) -> Lazy:
+    """A cheap call that is made inside whichever task uses it. Lists may hold lazy values."""
+    return Task(None, function, *_nodes(args))
+
+
+def attribute(value: Lazy, name: str) -> Lazy:
+    return step(getattr, value, name)
+
+
+def run(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a kernel. Dead directions are NaN by design, so their arithmetic is not reported."""
+    with one_blas_thread(), np.errstate(invalid="ignore", divide="ignore"):
+        return function(*args)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._token = uuid4().hex
+        self._tasks: dict[Any, Any] = {}
+        self._shared = MaterializedLayer(self._tasks)
+        self._layers: dict[str, Any] = {}
+        self._dependencies: dict[str, set[str]] = {}
+        self._inputs: set[str] = set()
+
+    def call(self, function: Callable[..., Any], *args: Lazy, name: str = "") -> Lazy:
+        """A task of its own. Lists among the arguments may hold lazy values."""
+        key = self._key(name or function.__name__)
+        self._tasks[key] = Task(key, run, function, *_nodes(args))
+        return TaskRef(key)
+
+    def constant(self, value: Any) -> Lazy:
+        """A large value, stored once however many tasks use it."""
+        key = self._key("constant")
+        self._tasks[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def blocks(self, array: da.Array) -> list[Lazy]:
+        """The row blocks of an input that is chunked along its first axis only."""
+        self._layers.update(array.dask.layers)
+        self._dependencies.update(array.dask.dependencies)
+        self._inputs.add(array.name)
+        rest = (0,) * (array.ndim - 1)
+        return [TaskRef((array.name, row, *rest)) for row in range(array.numblocks[0])]
+
+    def reduce(self, function: Callable[..., Any], values: list[Lazy], *args: Lazy) -> Lazy:
+        """Combine neighbours pairwise, so that few partial results are alive at once."""
+        if len(values) == 1:
+            return values[0]
+        halves = values[: len(values) // 2], values[len(values) // 2 :]
+        return self.call(function, *(self.reduce(function, half, *args) for half in halves), *args)
+
+    def array(
+        self,
+        name: str,
+        blocks: Mapping[tuple[int, ...], tuple[Any, ...]],
+        chunks: tuple[tuple[int, ...], ...],
+        dtype: str,
+    ) -> da.Array:
+        """A dask array, from a (function, *args) call for each block."""
+        name, shared = f"{name}-{self._token}", f"fvax-{self._token}"
+        tasks = {(name, *at): Task((name, *at), run, *_nodes(call)) for at, call in blocks.items()}
+        graph = HighLevelGraph(
+            {**self._layers, shared: self._shared, name: MaterializedLayer(tasks)},
+            {**self._dependencies, shared: self._inputs, name: {shared}},
+        )
+        return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"{name.strip('_')}-{self._token}", len(self._tasks)
+
+
+def _nodes(args: tuple[Lazy, ...]) -> list[Lazy]:
+    return [List(*arg) if isinstance(arg, list) else arg for arg in args]

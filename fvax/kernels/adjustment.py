@@ -1,0 +1,89 @@
+"""Take the in-sample bias out of R²: by formula for independent rows, else by the jackknife."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvax.kernels.factors import reciprocal
+from fvax.kernels.regression import Regression, regress
+from fvax.kernels.resampling import Plan
+from fvax.kernels.summary import Summary
+
+
+def by_formula(r2: np.ndarray, rank: np.ndarray | int, n_rows: int) -> np.ndarray:
+    """Adjusted R² for independent, equally weighted rows; NaN without residual freedom."""
+    freedom = n_rows - 1 - np.asarray(rank)
+    return 1 - (1 - r2) * np.where(
+        freedom > 0, (n_rows - 1) * reciprocal(freedom, freedom > 0), np.nan
+    )
+
+
+def jackknife_centre(whole: np.ndarray, mean_left_out: np.ndarray, n_parts: int) -> np.ndarray:
+    return whole - (n_parts - 1) * (mean_left_out - whole)
+
+
+def formula_holds(summary: Summary, plan: Plan) -> bool:
+    """Whether the rows are independent and equally weighted."""
+    total = summary.total
+    return plan.unit == "row" and total.effective_count > float(total.count) * (1 - 1e-12)
+
+
+def noise_floor(
+    rho: np.ndarray, rho_adj: np.ndarray, rank: np.ndarray, n_rows: np.ndarray, formula: np.ndarray
+) -> np.ndarray:
+    """The in-sample R² that the bank would reach without signal. All arguments broadcast."""
+    nominal = np.minimum(rank / np.maximum(n_rows - 1, 1), 1)
+    left = 1 - rho_adj
+    use_nominal = formula | (nominal == 1) | (left < 1e-12)
+    return np.where(use_nominal, nominal, (rho - rho_adj) / np.where(use_nominal, 1, left))
+
+
+@dataclass(frozen=True)
+class Jackknife:
+    """Refits with each part of the units left out. There are none where the formula holds."""
+
+    refits: list[Regression]
+    enough_units: bool
+
+    def adjust(self, whole: np.ndarray, summed_left_out: np.ndarray) -> np.ndarray:
+        if not self.enough_units:
+            return np.full(whole.shape, np.nan)
+        return jackknife_centre(whole, summed_left_out / len(self.refits), len(self.refits))
+
+    def adjusted_r2(self, fit: Regression, covariates_only: bool = False) -> np.ndarray:
+        name, rank = ("covariate_r2", 0) if covariates_only else ("r2", fit.rank)
+        whole = getattr(fit, name)
+        if not self.refits or rank + fit.covariate_rank == 0:
+            return by_formula(whole, rank + fit.covariate_rank, fit.n_rows)
+        return self.adjust(whole, np.sum([getattr(refit, name) for refit in self.refits], axis=0))
+
+
+def jackknife(summary: Summary, plan: Plan, fit: Regression, n_covariates: int) -> Jackknife:
+    if formula_holds(summary, plan):
+        return Jackknife([], fit.n_rows - 1 > fit.rank + fit.covariate_rank)
+    refits = _refits(summary, plan, n_covariates)
+    return Jackknife(refits, _supported(fit, refits, plan))
+
+
+def supports_intervals(
+    summary: Summary, plan: Plan, fit: Regression, done: Jackknife, n_covariates: int
+) -> bool:
+    """Intervals rest on the jackknife even where the adjusted figures do not."""
+    if done.refits or not done.enough_units:
+        return done.enough_units
+    return _supported(fit, _refits(summary, plan, n_covariates), plan)
+
+
+def _refits(summary: Summary, plan: Plan, n_covariates: int) -> list[Regression]:
+    return [regress(summary, n_covariates, ~part) for part in plan.parts]
+
+
+def _supported(fit: Regression, refits: list[Regression], plan: Plan) -> bool:
+    """Whether the jackknife can see the bias.
+
+    It is blind to a dimension of the bank that lives in one part alone, such as when there are as
+    many subject-level features as subjects. Each such dimension is a rank that one refit lacks.
+    """
+    unseen = sum(fit.rank - refit.rank for refit in refits)
+    saturated = any(refit.rank + refit.covariate_rank >= refit.n_rows - 1 for refit in refits)
+    return plan.n_units >= 5 and not saturated and unseen <= max(2, 0.05 * plan.n_units)

@@ -1,0 +1,91 @@
+"""Which coalitions a result stores, and what playing a game yields."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+MAX_STORED = 2**23
+
+
+@dataclass(frozen=True)
+class Coalitions:
+    """All sets of groups by bit mask if `whole`; else the empty, single, all-but-one and full."""
+
+    n_groups: int
+    whole: bool
+
+    @classmethod
+    def stored(cls, n_groups: int, n_directions: int, exact: bool) -> "Coalitions":
+        # With three groups or fewer, the margins are all the sets.
+        return cls(n_groups, n_groups <= 3 or (exact and 2**n_groups * n_directions <= MAX_STORED))
+
+    def __len__(self) -> int:
+        return 2**self.n_groups if self.whole else 2 * self.n_groups + 2
+
+    @property
+    def member(self) -> np.ndarray:
+        """(coalition, group) booleans."""
+        if self.whole:
+            return members(np.arange(len(self)), self.n_groups).view(bool)
+        single = np.eye(self.n_groups + 1, self.n_groups, -1, dtype=bool)
+        return np.vstack([single, ~np.roll(single, -1, axis=0)])
+
+    @property
+    def single(self) -> np.ndarray:
+        """(group,) the position of each group alone."""
+        groups = np.arange(self.n_groups)
+        return 1 << groups if self.whole else groups + 1
+
+    @property
+    def all_but(self) -> np.ndarray:
+        """(group,) the position of all groups but each."""
+        return len(self) - 1 - self.single if self.whole else self.single + self.n_groups
+
+    def locate(self, masks: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
+        """Which of these bit masks are stored, and at what positions."""
+        if self.whole:
+            return slice(None), masks
+        known = self.member @ (1 << np.arange(self.n_groups))
+        size = np.bitwise_count(masks)
+        found = np.flatnonzero((size <= 1) | (size >= self.n_groups - 1))
+        return found, (masks[found, None] == known).argmax(1)
+
+
+def members(masks: np.ndarray, n_groups: int) -> np.ndarray:
+    """(coalition, group) zeros and ones, from bit masks."""
+    octets = masks.astype("<u4").view(np.uint8)
+    return np.unpackbits(octets, bitorder="little").reshape(-1, 32)[:, :n_groups]
+
+
+@dataclass(frozen=True)
+class Played:
+    """Sums over part of a game, or over several games. Values are gains over the covariates."""
+
+    share: np.ndarray  # (direction, group)
+    share_adj: np.ndarray  # the same, of R² adjusted by the formula for independent rows
+    # Stored coalitions as they were found: positions, directions, (coalition, direction) gains, ranks.
+    found: tuple[tuple[np.ndarray, np.ndarray | slice, np.ndarray, np.ndarray], ...] = ()
+
+    def __add__(self, other: "Played") -> "Played":
+        found = self.found + other.found
+        return Played(self.share + other.share, self.share_adj + other.share_adj, found)
+
+    def gains(self, stored: Coalitions) -> np.ndarray:
+        """(direction, coalition) gains."""
+        table = np.zeros((len(stored), len(self.share)))
+        for positions, directions, gains, _ in self.found:
+            rows = positions if isinstance(directions, slice) else positions[:, None]
+            table[rows, directions] += gains
+        return table.T
+
+    def ranks(self, stored: Coalitions) -> np.ndarray:
+        """(coalition,) the rank that each adds to the covariates, for a single game."""
+        table = np.zeros(len(stored), np.int64)
+        for positions, _, _, ranks in self.found:
+            table[positions] = ranks
+        return table
+
+
+def add_played(*parts: Played) -> Played:
+    return reduce(Played.__add__, parts)

@@ -1,0 +1,103 @@
+"""Factorisations of stacks of small symmetric matrices.
+
+NumPy's batched calls release the GIL and SciPy's LAPACK wrappers do not, so the hot paths use
+NumPy alone. It has no triangular solver, hence the two here.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+_BLOCK = 32
+
+
+def diagonal(stack: np.ndarray) -> np.ndarray:
+    """A writable view of the diagonals: (..., k, k) -> (..., k)."""
+    return np.einsum("...ii->...i", stack)
+
+
+def squares(columns: np.ndarray) -> np.ndarray:
+    """Each column's sum of squares: (..., n, k) -> (..., k)."""
+    return np.einsum("...ij,...ij->...j", columns, columns)
+
+
+def reciprocal(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """1 / values where `where` holds, and 0 elsewhere."""
+    return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=where)
+
+
+def invert_lower(lower: np.ndarray) -> np.ndarray:
+    """Invert lower-triangular matrices: (stack, k, k)."""
+    stack, k, _ = lower.shape
+    if k > _BLOCK:
+        return solve_lower(lower, np.broadcast_to(np.eye(k), lower.shape))
+    if stack < 8:
+        return np.linalg.inv(lower)
+    # Substitution by rows, each across the whole stack, is four times as fast as LAPACK's LU.
+    inverse = np.zeros_like(lower)
+    diagonal(inverse)[:] = 1 / diagonal(lower)
+    scaled = lower * -diagonal(inverse)[:, :, None]
+    for i in range(1, k):
+        np.matmul(scaled[:, i : i + 1, :i], inverse[:, :i, :i], out=inverse[:, i : i + 1, :i])
+    return inverse
+
+
+def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve `lower @ x = right` by blocks: (stack, k, k), (stack, k, m) -> (stack, k, m)."""
+    solved = np.empty(right.shape)
+    step = _BLOCK if len(lower) < 8 or right.shape[-1] > 64 else 8
+    for start in range(0, lower.shape[-1], step):
+        block = slice(start, start + step)
+        rest = right[:, block] - lower[:, block, :start] @ solved[:, :start]
+        np.matmul(invert_lower(lower[:, block, block]), rest, out=solved[:, block])
+    return solved
+
+
+def pivoted_root(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """A rank-revealing Cholesky factor, stopped at pivots under `tolerance`.
+
+    Returns `root` (rank, k) with `root.T @ root = gram`, and the (rank,) pivot columns, on which
+    `root` is upper triangular.
+    """
+    # LAPACK takes its first pivot whatever the tolerance.
+    if not gram.size or diagonal(gram).max() <= tolerance:
+        return np.zeros((0, len(gram))), np.zeros(0, int)
+    factor, order, rank, _ = dpstrf(gram, tol=tolerance)
+    root = np.empty((rank, len(gram)))
+    root[:, order - 1] = np.triu(factor[:rank])
+    return root, order[:rank] - 1
+
+
+def whitener(gram: np.ndarray, tied: int = 0) -> tuple[np.ndarray, np.ndarray | int]:
+    """W with `W @ gram @ W.T` a 0/1 diagonal, and its rank: (stack, k, k) -> the same, (stack,).
+
+    Only the last `tied` columns may depend on others. The scale of `gram` is about 1.
+    """
+    free = gram.shape[-1] - tied
+    if gram.shape[-1] == 1:
+        if not tied:
+            return 1 / np.sqrt(gram), 1
+        live = gram > 1e-10
+        return np.sqrt(reciprocal(gram, live)), live[:, 0, 0]
+    head = invert_lower(np.linalg.cholesky(gram[:, :free, :free]))
+    if not tied:
+        return head, free
+    link = head @ gram[:, :free, free:]
+    spectrum, vectors = np.linalg.eigh(gram[:, free:, free:] - link.mT @ link)
+    live = spectrum > 1e-10
+    tail = vectors.mT * np.sqrt(reciprocal(spectrum, live))[:, :, None]
+    whole = np.zeros(gram.shape)
+    whole[:, :free, :free] = head
+    whole[:, free:, :free] = -(tail @ link.mT) @ head
+    whole[:, free:, free:] = tail
+    return whole, free + live.sum(1)
+
+
+def significant(singular: np.ndarray, width: int) -> np.ndarray:
+    """Which singular values stand above rounding, for `width` columns in units of their noise."""
+    return singular > 1 + 0.3 * np.sqrt(width)
+
+
+def span(columns: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of (n, k) columns, less what is below their (k,) noise: (n, rank)."""
+    left, singular, _ = np.linalg.svd(columns / noise, full_matrices=False)
+    return left[:, significant(singular, len(noise))]

@@ -1,0 +1,141 @@
+"""Held-out R² of a summary: ridge on the features, beside an unpenalised intercept and covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvax.kernels.adjustment import formula_holds
+from fvax.kernels.factors import diagonal, reciprocal, whitener
+from fvax.kernels.game import Game, Players, widest_first
+from fvax.kernels.moments import Moments
+from fvax.kernels.nodes import GramNodes
+from fvax.kernels.resampling import Plan
+from fvax.kernels.ridge import PENALTIES, Products, Ridge, best_penalty
+from fvax.kernels.summary import Summary
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fold's (direction,) squared errors, and the penalties behind them."""
+
+    error: np.ndarray
+    covariate_error: np.ndarray  # of the intercept and covariates alone
+    total: np.ndarray  # about the full sample's mean
+    penalty: np.ndarray
+
+
+def inner_errors(
+    summary: Summary, plan: Plan, n_covariates: int, piece: int, n_pieces: int
+) -> dict[int, np.ndarray]:
+    """One piece of the inner cross-validation: fold -> (penalty, direction) errors.
+
+    Two folds that each hold out the other train on the same rows, and share that fit.
+    """
+    if _rows_are_plenty(summary, plan):
+        return {}
+    jobs: dict[bytes, list[tuple[int, np.ndarray, np.ndarray]]] = {}
+    for fold in range(len(plan.test)):
+        for train, test in plan.inner_folds(fold):
+            jobs.setdefault(train.tobytes(), []).append((fold, train, test))
+    errors: dict[int, np.ndarray] = {}
+    for shared in list(jobs.values())[piece::n_pieces]:
+        tests = [summary.subset(test) for _, _, test in shared]
+        fitted, *scored = _products(summary, n_covariates, summary.subset(shared[0][1]), *tests)
+        ridge = Ridge(fitted)
+        for (fold, _, _), products in zip(shared, scored, strict=True):
+            errors[fold] = errors.get(fold, 0) + ridge.path_errors(products)
+    return errors
+
+
+def score_fold(
+    summary: Summary, plan: Plan, n_covariates: int, fold: int, *inner: dict[int, np.ndarray]
+) -> Fold:
+    """Fit a fold's training rows, under the penalties that they choose, and score its test rows."""
+    train, test = _split(summary, plan, fold)
+    fitted, scored = _products(summary, n_covariates, train, test)
+    ridge = Ridge(fitted)
+    if _rows_are_plenty(summary, plan):
+        errors = ridge.generalised_errors(float(train.count) - 1 - n_covariates)
+    else:
+        nothing = np.zeros((len(PENALTIES), len(test.yy)))
+        errors = sum((piece[fold] for piece in inner if fold in piece), nothing)
+    penalty = best_penalty(errors)
+    error = np.maximum(scored.errors(ridge.coefficients(penalty)), 0)
+    return Fold(error, scored.yy, test.y_squares(summary.total.y_mean), penalty)
+
+
+def held_out_games(
+    summary: Summary, plan: Plan, n_covariates: int, players: Players, fold: int, scored: Fold
+) -> list[Game]:
+    """A fold's games on the fall in test error: one for each penalty that the full bank chose."""
+    order, widths, columns = widest_first(players)
+    sides = _products(summary, n_covariates, *_split(summary, plan, fold), compress=False)
+    grams = [side.xx[np.ix_(columns, columns)] for side in sides]
+    games = []
+    for penalty in np.unique(scored.penalty[np.isfinite(scored.penalty)]):
+        chosen = np.flatnonzero(scored.penalty == penalty)
+        train, test = (
+            np.hstack([gram, side.xy[np.ix_(columns, chosen)]])[None]
+            for gram, side in zip(grams, sides, strict=True)
+        )
+        diagonal(train[0, :, : len(columns)])[:] += penalty
+        games.append(Game(order, widths, 0 * widths, GramNodes(train, test), directions=chosen))
+    return games
+
+
+def _rows_are_plenty(summary: Summary, plan: Plan) -> bool:
+    """Whether generalised cross-validation, which needs no refit, can stand in for inner folds.
+
+    It fails on dependent rows and as the columns approach the rows, so it is kept far from both.
+    """
+    rows = float(summary.total.count) * plan.train.mean(1).min()
+    return formula_holds(summary, plan) and rows >= max(2.5 * len(summary.basis.size), 100)
+
+
+def _split(summary: Summary, plan: Plan, fold: int) -> tuple[Moments, Moments]:
+    test = summary.subset(plan.test[fold])
+    rest = (plan.train[fold] != plan.test[fold]).all()
+    return summary.total - test if rest else summary.subset(plan.train[fold]), test
+
+
+def _products(
+    summary: Summary, n_covariates: int, train: Moments, *tests: Moments, compress: bool = True
+) -> list[Products]:
+    """Each set's products, scaled and with intercept and covariates removed as on `train`.
+
+    With `compress`, a bank wider than its rank is replaced by one with the same ridge fits.
+    """
+    basis, fixed, sets = summary.basis, 1 + n_covariates, [train, *tests]
+    mean = train.xx[0] * reciprocal(train.weight, train.weight > 0)
+    if basis.mix is None:
+        variance = diagonal(train.xx) - mean * train.xx[0]
+    else:
+        centred = train.xx - np.outer(mean, train.xx[0])
+        variance = np.einsum("kp,kp->p", basis.mix, centred @ basis.mix)
+    variance[0] = train.weight
+    varies = variance > np.maximum(basis.noise**2, 1e-12 * basis.size**2)
+    scale = np.sqrt(reciprocal(variance, varies))
+    if basis.mix is None:
+        tables = [(s.xx * scale * scale[:, None], s.xy * scale[:, None], s.yy) for s in sets]
+    else:
+        change = basis.mix * scale
+        if compress and change.shape[1] - fixed > 1.5 * len(change):
+            change = np.hstack([change[:, :fixed], np.linalg.qr(change[:, fixed:].T, mode="r").T])
+        tables = [(s.xx, s.xy, s.yy) for s in (moments.rebased(change) for moments in sets)]
+
+    xx, xy, _ = tables[0]
+    whiten = whitener(xx[None, :fixed, :fixed], fixed)[0][0]
+    on_x, on_y = (whiten.T @ (whiten @ part) for part in (xx[:fixed, fixed:], xy[:fixed]))
+    products = []
+    for xx, xy, yy in tables:
+        head, side = xx[:fixed, :fixed], xx[:fixed, fixed:]
+        x_left, y_left = side - head @ on_x, xy[:fixed] - head @ on_y
+        outer = np.vstack([on_x, side]).T
+        products.append(
+            Products(
+                xx[fixed:, fixed:] - outer @ np.vstack([x_left, on_x]),
+                xy[fixed:] - outer @ np.vstack([y_left, on_y]),
+                yy - np.einsum("km,km->m", on_y, xy[:fixed] + y_left),
+            )
+        )
+    return products

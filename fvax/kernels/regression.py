@@ -1,0 +1,114 @@
+"""Least squares from moments, restated on as few pseudo-rows as the design has dimensions."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvax.kernels.factors import (
+    diagonal,
+    pivoted_root,
+    reciprocal,
+    solve_lower,
+    span,
+    squares,
+)
+from fvax.kernels.moments import Moments
+from fvax.kernels.summary import Summary
+
+
+@dataclass(frozen=True)
+class Regression:
+    """What the covariates leave: features and explained targets, in orthonormal coordinates.
+
+    Columns are in units of their own norm before the covariates were taken out.
+    """
+
+    x: np.ndarray  # (rank, feature), of full row rank
+    y: np.ndarray  # (rank, direction)
+    noise: np.ndarray  # (feature,) a column of x smaller than this is rounding error
+    regular: bool  # the features are well conditioned, and so is any subset of them
+    r2: np.ndarray  # (direction,)
+    covariate_r2: np.ndarray  # (direction,)
+    covariate_rank: int
+    variance: np.ndarray  # (direction,) total sums of squares
+    n_rows: int
+
+    @property
+    def rank(self) -> int:
+        """The rank that the features add to the covariates."""
+        return len(self.x)
+
+
+def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = None) -> Regression:
+    """Fit on the `chosen` cells, or on all rows. Covariates are the design's first columns."""
+    moments = summary.total if chosen is None else summary.subset(chosen)
+    root, y, variance, regular = _solve(summary, moments)
+    x, noise = _unit_columns(summary, root)
+    r2 = np.minimum(squares(y), 1)
+    covariate_r2, covariate_rank = 0 * r2, 0
+    if n_covariates:
+        taken = span(x[:, :n_covariates], noise[:n_covariates])
+        covariate_r2, covariate_rank = np.minimum(squares(taken.T @ y), r2), taken.shape[1]
+        rest = np.linalg.qr(taken, mode="complete").Q[:, covariate_rank:]
+        # A feature that the covariates reproduce is left with their rounding error too.
+        noise = noise[n_covariates:] + noise[:n_covariates][x[:, :n_covariates].any(0)].max(
+            initial=0
+        )
+        x, y = rest.T @ x[:, n_covariates:], rest.T @ y
+    regular = regular and summary.basis.mix is None
+    count = round(float(moments.count))
+    return Regression(x, y, noise, regular, r2, covariate_r2, covariate_rank, variance, count)
+
+
+def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(direction,) R² and total sums of squares on the `chosen` cells, and no more."""
+    _, y, variance, _ = _solve(summary, summary.subset(chosen))
+    return np.minimum(squares(y), 1), variance
+
+
+def correlations(summary: Summary, n_covariates: int) -> np.ndarray:
+    """(direction, feature) Pearson correlations; NaN for a constant column."""
+    root, y, _, _ = _solve(summary, summary.total)
+    x = _unit_columns(summary, root)[0][:, n_covariates:]
+    return np.where(x.any(0), np.clip(y.T @ x, -1, 1), np.nan)
+
+
+def dependent_features(fit: Regression) -> np.ndarray:
+    """(feature,) whether each takes part in a linear dependence, covariates included."""
+    if fit.rank == fit.x.shape[1]:
+        return np.zeros(fit.rank, bool)
+    leverage = squares(np.linalg.qr(fit.x.T).Q.T)
+    return leverage < 1 - 1e-9
+
+
+def _solve(summary: Summary, moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """A (rank, k) root of the centred moments, and the unit-variance targets in its coordinates."""
+    xx, xy, yy = moments.centred()
+    # The full sample's scale tells a column that is constant in this subset from a small one.
+    size = np.sqrt(diagonal(summary.total.xx)[1:])
+    xx /= size
+    xx /= size[:, None]
+    lower, pivots, regular = None, slice(None), False
+    with suppress(np.linalg.LinAlgError):
+        lower = np.linalg.cholesky(xx)
+        root, regular = lower.T, bool(diagonal(lower).min(initial=1) ** 2 > 1e-7)
+    if lower is None or not regular:
+        root, pivots = pivoted_root(xx, 1e-11)  # type: ignore[assignment]
+        lower = root[:, pivots].T
+    y = solve_lower(lower[None], (xy / size[:, None])[None, pivots])[0]
+    y *= np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
+    y[:, summary.total.yy == 0] = np.nan
+    return root * size, y, yy, regular
+
+
+def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The design's (rank, column) pseudo-rows at unit norm, constants at zero, and their noise."""
+    basis = summary.basis
+    x = root if basis.mix is None else root @ basis.mix[1:, 1:]
+    noise = basis.noise[1:]
+    if len(root) < root.shape[1]:  # this dependence was found in the moments, which are coarser
+        noise = np.maximum(noise, 1e-9 * basis.size[1:])
+    norm = np.sqrt(squares(x))
+    scale = reciprocal(norm, norm > noise)
+    return x * scale, np.where(scale > 0, noise * scale, 1)

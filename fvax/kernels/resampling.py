@@ -1,0 +1,137 @@
+"""Cut the rows into cells, so that every fold, inner fold and replicate is a union of cells.
+
+Units (rows, subjects, or rows in their own order for blocks) take positions on a line, and
+every set is a stretch of that line. So no set depends on the chunks or on the other sets asked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fvax.kernels.seeds import Stream, generator
+
+_PARTS = 10  # of the jackknife
+_INNER = 5
+_RANDOM_BLOCKS = 100  # that serve all the replicates
+_TIME_BLOCKS = 20  # contiguous; one of them is also the gap beside a test block
+_PAGE = 2**16  # past this many rows, positions are drawn a page at a time
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The resampling of one analysis. Sets are booleans over cells, on the last axis."""
+
+    unit: str  # "row", "subject" or "block"
+    n_units: int
+    n_rows: int
+    seed: int
+    edges: np.ndarray  # positions at which cells start
+    test: np.ndarray  # (fold, cell)
+    train: np.ndarray
+    inner_test: np.ndarray  # (inner fold, cell), before they are cut down to a training set
+    inner_train: np.ndarray
+    parts: np.ndarray  # (part, cell)
+    block: np.ndarray  # (cell,) the block that replicates move as one
+    row_cells: np.ndarray | None = None  # where a row's position alone does not decide
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.block)
+
+    def cells(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The cell of each of these rows."""
+        stop = self.n_rows if stop is None else stop
+        if self.row_cells is not None:
+            return self.row_cells[start:stop]
+        if self.unit == "block":
+            positions = np.arange(start, stop)
+        elif self.n_rows <= _PAGE:
+            positions = generator(self.seed, Stream.UNITS).permutation(self.n_rows)[start:stop]
+        else:
+            pages = range(start // _PAGE, -(-stop // _PAGE))
+            drawn = [
+                generator(self.seed, Stream.UNITS, p).integers(self.n_rows, size=_PAGE)
+                for p in pages
+            ]
+            positions = np.concatenate(drawn)[start % _PAGE :][: stop - start]
+        return self.edges.searchsorted(positions, "right") - 1
+
+    def inner_folds(self, fold: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """(train, test) pairs that lie inside a fold's training set."""
+        pairs = zip(
+            self.inner_train & self.train[fold], self.inner_test & self.train[fold], strict=True
+        )
+        return [(train, test) for train, test in pairs if train.any() and test.any()]
+
+    def replicate(self, index: int) -> np.ndarray:
+        """The cells that a replicate keeps: all but one part of a random cut of the blocks."""
+        cut, part = divmod(index, len(self.parts))
+        dealt = generator(self.seed, Stream.CUTS, cut).permutation(self.block.max() + 1)
+        return dealt[self.block] % len(self.parts) != part
+
+
+def make_plan(
+    unit: str,
+    n_rows: int,
+    n_folds: int,
+    seed: int,
+    replicates: bool = False,
+    subjects: np.ndarray | None = None,
+) -> Plan:
+    """Folds of `unit`, in finer cells if `replicates` are wanted.
+
+    `subjects` gives each row the position of its subject.
+    """
+    length = n_rows if subjects is None else int(subjects.max()) + 1
+    gap = 1 if unit == "block" else 0
+
+    def stretches(count: int, margin: int = 0) -> np.ndarray:
+        """(count, 2) starts and stops, widened by `margin` time blocks on each side."""
+        ends = np.arange(count)[:, None] + [0, 1]
+        steps = ends * _TIME_BLOCKS + np.array([-margin, margin]) * count
+        return np.clip(steps * length // (count * _TIME_BLOCKS), 0, length)
+
+    n_blocks = min(_TIME_BLOCKS if gap else _RANDOM_BLOCKS if replicates else _PARTS, length)
+    sets = [stretches(n_folds), stretches(n_folds, gap), stretches(_INNER), stretches(_INNER, gap)]
+    sets += [stretches(min(_PARTS, length)), stretches(n_blocks)]
+    edges = np.unique(np.concatenate(sets))[:-1]
+    test, near, inner, inner_near, parts, blocks = (
+        (ends[:, :1] <= edges) & (edges < ends[:, 1:]) for ends in sets
+    )
+    row_cells = None
+    if subjects is not None:
+        cells = edges.searchsorted(np.arange(length), "right") - 1
+        row_cells = cells.astype(np.min_scalar_type(len(edges)))[subjects]
+    n_units = n_blocks if gap else length
+    masks = test, ~near, inner, ~inner_near, parts, blocks.argmax(0)
+    return Plan(unit, n_units, n_rows, seed, edges, *masks, row_cells)
+
+
+def subject_positions(codes: np.ndarray, seed: int, shuffle: bool) -> np.ndarray:
+    """Each row's position, from dense subject codes: at random, or by first appearance."""
+    # Ranking by first appearance makes the folds independent of how subjects are named.
+    positions = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
+    if shuffle:
+        positions = generator(seed, Stream.UNITS).permutation(len(positions))[positions]
+    return positions[codes]
+
+
+def with_splits(plan: Plan, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> Plan:
+    """The plan with these (train, test) row indices as its folds."""
+    roles = np.zeros((len(splits), plan.n_rows), np.int8)
+    base = cells = plan.cells().astype(np.int64)
+    for role, (train, test) in zip(roles, splits, strict=True):
+        role[train], role[test] = 1, 2
+        _, first, cells = np.unique(3 * cells + role, return_index=True, return_inverse=True)
+    old = base[first]
+    return replace(
+        plan,
+        test=roles[:, first] == 2,
+        train=roles[:, first] == 1,
+        inner_test=plan.inner_test[:, old],
+        inner_train=plan.inner_train[:, old],
+        parts=plan.parts[:, old],
+        block=plan.block[old],
+        row_cells=cells.astype(np.min_scalar_type(len(first))),
+    )

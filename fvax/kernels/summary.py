@@ -1,0 +1,168 @@
+"""Reduce rows to a summary that can give the moments of any union of cells.
+
+A summary holds the rows themselves while they are smaller than their cells' moments, and the
+moments after that. All that follows it is independent of the number of rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fvax.kernels.basis import Basis, Origin, complete, condition, strong_columns
+from fvax.kernels.moments import Moments
+
+# Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
+_SLAB = 2**18
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as they were given: (n, .) design columns in parts, targets, and weights."""
+
+    design: Sequence[np.ndarray]
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def origins(self, x_precision: np.ndarray, y_precision: float) -> tuple[Origin, Origin]:
+        """The origins of the design, intercept first, and of the targets."""
+        usable = self.weights is not None and self.weights.any()
+        weights = np.asarray(self.weights) if usable else np.ones(len(self))
+        *x, y = (weights / weights.sum() @ part for part in (*self.design, self.targets))
+        return Origin(np.concatenate([[0], *x]), np.append(0, x_precision)), Origin(y, y_precision)
+
+    def shifted(
+        self, origins: tuple[Origin, Origin], index: np.ndarray | slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
+        y = self.targets[index] - origins[1].shift
+        x = np.empty((len(y), len(origins[0].shift)))
+        x[:, 0], start = 1, 1
+        for part in self.design:
+            columns = slice(start, start := start + part.shape[1])
+            np.subtract(part[index], origins[0].shift[columns], out=x[:, columns])
+        if self.weights is not None:
+            root = np.sqrt(self.weights[index])[:, None]
+            x *= root
+            y *= root
+        return x, y
+
+
+@dataclass(frozen=True)
+class Held:
+    """Shifted and weighted rows in the summary's basis, and the cell of each."""
+
+    x: np.ndarray
+    y: np.ndarray
+    cell: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    total: Moments
+    cells: Moments | Held
+    basis: Basis
+    # (cell, encoder, latent, latent) products within each encoder, until directions are chosen.
+    target_blocks: np.ndarray | None = None
+
+    def subset(self, chosen: np.ndarray) -> Moments:
+        """The moments of the cells marked in the boolean `chosen`."""
+        if chosen.mean() > 0.5:
+            return self.total - self.subset(~chosen)
+        if isinstance(self.cells, Moments):
+            return self.cells.map(lambda sums: sums[chosen].sum(0))
+        rows = chosen[self.cells.cell]
+        return Moments.of(self.cells.x[rows], self.cells.y[rows])
+
+    def with_cells(self, cell: np.ndarray) -> "Summary":
+        """Held rows, now with the (n,) cell of each."""
+        assert isinstance(self.cells, Held)
+        return replace(self, cells=replace(self.cells, cell=cell))
+
+
+def hold(rows: Rows, origins: tuple[Origin, Origin]) -> Summary:
+    """Summarise all the rows by keeping them."""
+    x, y = rows.shifted(origins)
+    x, gram, basis = condition(x, origins[0])
+    counted = Moments.of(x[:, :1], y)
+    return Summary(replace(counted, xx=gram, xy=x.T @ y), Held(x, y), basis)
+
+
+def accumulate(
+    rows: Rows, origins: tuple[Origin, Origin], cell: np.ndarray, n_cells: int, n_blocks: int
+) -> Summary | None:
+    """Summarise a chunk of rows by cell; None if they have no weight.
+
+    Products among the targets are kept within each of `n_blocks` equal blocks, if any.
+    """
+    cells, blocks = _cell_sums(rows, origins, cell, n_cells, n_blocks)
+    gram = cells.xx.sum(0)
+    if not gram[0, 0]:
+        return None
+    basis = Basis.own(np.diag(gram), origins[0])
+    strong = strong_columns(gram, basis.noise)
+    if len(strong) < len(gram):
+        x, y = rows.shifted(origins)
+        x, basis = complete(x, strong, gram[np.ix_(strong, strong)], basis)
+        if x.shape[1] == len(strong):
+            xx = cells.xx.take(strong, axis=1).take(strong, axis=2)
+            cells = replace(cells, xx=xx, xy=cells.xy[:, strong])
+        else:
+            each = [Moments.of(x[cell == c], y[cell == c]) for c in range(n_cells)]
+            cells = each[0].map(lambda *sums: np.stack(sums), *each[1:])
+    return _of_cells(cells, basis, blocks)
+
+
+def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summary | None:
+    """The summary of two accumulated chunks together."""
+    if first is None or second is None:
+        return first or second
+    assert isinstance(first.cells, Moments) and isinstance(second.cells, Moments)
+    blocks = first.target_blocks
+    if blocks is not None:
+        blocks = blocks + second.target_blocks
+    if first.basis.mix is None and second.basis.mix is None:
+        total = first.total + second.total
+        basis = Basis.own(np.diag(total.xx), origin)
+        return Summary(total, first.cells + second.cells, basis, blocks)
+    # A chunk's triangular factor stands in for its rows, so the joint basis needs no second pass.
+    roots = [np.linalg.cholesky(chunk.total.xx).T for chunk in (first, second)]
+    stand_ins = [
+        root if chunk.basis.mix is None else root @ chunk.basis.mix
+        for root, chunk in zip(roots, (first, second), strict=True)
+    ]
+    joint, _, basis = condition(np.vstack(stand_ins), origin)
+    changes = map(np.linalg.solve, roots, np.split(joint, [len(roots[0])]))
+    cells = first.cells.rebased(next(changes)) + second.cells.rebased(next(changes))
+    return _of_cells(cells, basis, blocks)
+
+
+def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
+    """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
+    return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)
+
+
+def _of_cells(cells: Moments, basis: Basis, blocks: np.ndarray | None) -> Summary:
+    return Summary(cells.map(lambda sums: sums.sum(0)), cells, basis, blocks)
+
+
+def _cell_sums(
+    rows: Rows, origins: tuple[Origin, Origin], cell: np.ndarray, n_cells: int, n_blocks: int
+) -> tuple[Moments, np.ndarray | None]:
+    p, m = (len(origin.shift) for origin in origins)
+    sums = Moments(*(np.zeros((n_cells, *shape)) for shape in [(p, p), (p, m), (m,), (), ()]))
+    blocks = np.zeros((n_cells, n_blocks, m // n_blocks, m // n_blocks)) if n_blocks else None
+    order = np.argsort(cell.astype(np.min_scalar_type(n_cells)), kind="stable")
+    slab = max(_SLAB // (p + m), 2 * p, 512)
+    for c, members in enumerate(np.split(order, np.bincount(cell).cumsum()[:-1])):
+        for start in range(0, len(members), slab):
+            x, y = rows.shifted(origins, members[start : start + slab])
+            for name, value in vars(Moments.of(x, y)).items():
+                getattr(sums, name)[c] += value
+            if blocks is not None:
+                stacked = by_encoder(y, n_blocks)
+                blocks[c] += stacked.mT @ stacked
+    return sums, blocks

@@ -1,0 +1,1 @@
+"""Speed ratios and simulations. Run one with `python -m tests.benchmarks.<name>`."""
