@@ -11,6 +11,8 @@ import xarray as xr
 from fvax import exceptions as warns
 from fvax.analyses.results import check_result, settings
 from fvax.inputs import sample_size_warning
+from fvax.inputs.limits import SAMPLES_PER_FEATURE
+from fvax.kernels.ceilings import spent_cells
 
 Settings = Mapping[str, Any]
 
@@ -100,14 +102,16 @@ def _dependence(_: Settings, unit: Any, seen: float) -> Warning | None:
     )
 
 
-def _units(options: Settings, enough: bool, method: Any, count: int, unit: Any) -> Warning | None:
-    lost = ["adjusted figures"] * (str(method) == "jackknife")
+def _units(
+    options: Settings, enough: bool, method: Any, rho_adj: Any, count: int, unit: Any
+) -> Warning | None:
+    lost = ["adjusted figures"] * (str(method) == "jackknife" and bool(np.isnan(rho_adj).all()))
     lost += ["intervals"] * bool(options["n_bootstrap"])
     if enough or not lost:
         return None
     return warns.TooFewUnitsWarning(
         f"Too few independent units ({count:,} {unit}s) for this bank, so {' and '.join(lost)} "
-        "are NaN: too much of the bank rests on single units. Read the held-out figures, or use "
+        "are NaN: the bank can all but tell the units apart. Read the held-out figures, or use "
         "fewer features."
     )
 
@@ -121,6 +125,80 @@ def _sampling(options: Settings, error: np.ndarray, count: int) -> Warning | Non
     )
 
 
+def _continuous(
+    _: Settings, read_as: np.ndarray, feature: np.ndarray, group: np.ndarray
+) -> Warning | None:
+    if not (found := read_as == "continuous").any():
+        return None
+    return warns.ContinuousFamilyWarning(
+        f"These groups are continuous, so their ceilings are NaN: "
+        f"{listing(list(dict.fromkeys(group[found])))}. Pass bins=5 for a bound that is exact over "
+        f"the bins, or name columns of codes in categorical=. The continuous columns are "
+        f"{listing(list(feature[found]))}."
+    )
+
+
+def _unmatched(options: Settings, found: np.ndarray) -> Warning | None:
+    if options["unlabeled"] is None or found.any():
+        return None
+    return warns.BasisWarning(
+        f"No label column holds unlabeled={options['unlabeled']!r}, so only missing labels count "
+        "as unlabeled. Check the spelling and the type. If it is the dropped reference of encoded "
+        "columns, pass unlabeled={group: 0}."
+    )
+
+
+def _saturated_cells(
+    _: Settings, n_cells: np.ndarray, n_labeled: np.ndarray, n: int, group: np.ndarray
+) -> Warning | None:
+    if not (found := spent_cells(n_cells, n_labeled, n) >= n).any():
+        return None
+    return warns.SaturatedWarning(
+        f"These groups have as many label cells as samples (k >= n = {int(n):,}), so their "
+        f"ceilings are 1 whatever the signal, and bound nothing: {listing(list(group[found]))}. "
+        "Read ceiling_cv, or use coarser labels or smaller groups."
+    )
+
+
+def _thin_cells(
+    _: Settings, n_cells: np.ndarray, n_labeled: np.ndarray, n: int, group: np.ndarray
+) -> Warning | None:
+    cells = spent_cells(n_cells, n_labeled, n)
+    if not (found := (cells < n) & (n < SAMPLES_PER_FEATURE * cells)).any():
+        return None
+    return warns.SampleSizeWarning(
+        f"These groups have under {SAMPLES_PER_FEATURE} samples per label cell (up to "
+        f"{cells[found].max():,.0f} cells for {int(n):,} samples), so their ceilings are inflated: "
+        f"{listing(list(group[found]))}. Compare them with null_ceiling, or read ceiling_cv."
+    )
+
+
+def _thin_units(
+    _: Settings,
+    floor: np.ndarray,
+    unit: Any,
+    n_cells: np.ndarray,
+    n_labeled: np.ndarray,
+    n: int,
+    group: np.ndarray,
+) -> Warning | None:
+    """Rows abound, but cells hold as few independent units as `_thin_cells` warns of."""
+    high = (floor > 1 / SAMPLES_PER_FEATURE).reshape(-1, len(group)).any(0)
+    found = high & (n >= SAMPLES_PER_FEATURE * spent_cells(n_cells, n_labeled, n))
+    if not found.any():
+        return None
+    few = "heavily weighted rows" if str(unit) == "row" else f"independent {unit}s"
+    return warns.SampleSizeWarning(
+        f"The label cells of these groups rest on few {few}, so labels without signal would reach "
+        f"a ceiling of up to {np.nanmax(floor[..., found]):.2f}: {listing(list(group[found]))}. "
+        "Compare their ceilings with null_ceiling, or read ceiling_cv."
+    )
+
+
+_CELLS, _CEILING = (
+    ("n_cells", "n_labeled", "n_samples", "group"),
+    "ceiling|attainment|_loss$|cells$",
+)
 _RESAMPLED = "_adj$|_ci$|_boot$|^null_"
 RULES = [
     Rule(_dropped, ("n_dropped",), per_level=False),
@@ -138,8 +216,15 @@ RULES = [
         f"{_RESAMPLED}|_cv$|_fold$|^resampling_unit|^contribution|^score",
         per_level=False,
     ),
-    Rule(_units, ("enough_units", "adjustment", "n_units", "resampling_unit"), _RESAMPLED),
+    Rule(
+        _units, ("enough_units", "adjustment", "rho_adj", "n_units", "resampling_unit"), _RESAMPLED
+    ),
     Rule(_sampling, ("share_se", "n_orderings"), "share"),
+    Rule(_continuous, ("read_as", "feature", "feature_group")),
+    Rule(_unmatched, ("unlabeled_found",)),
+    Rule(_saturated_cells, _CELLS, _CEILING),
+    Rule(_thin_cells, _CELLS, _CEILING),
+    Rule(_thin_units, ("null_ceiling", "resampling_unit", *_CELLS), "^null_ceiling$"),
 ]
 
 

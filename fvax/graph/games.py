@@ -12,7 +12,7 @@ from fvax.graph.tasks import Graph, Lazy, attribute, step
 from fvax.kernels.coalitions import Coalitions, Played
 from fvax.kernels.game import Game, Players
 from fvax.kernels.sampling import Draws, draw_size, play_margins, play_sampled
-from fvax.kernels.shapley import play_exact, tree_work
+from fvax.kernels.shapley import exact_shares, play_exact, tree_work
 
 MAX_ORDERINGS = 2**17
 _TASK_WORK = 1e8  # nanoseconds
@@ -103,9 +103,10 @@ def _more_draws(drawn: list[Draws], tolerance: float, limit: int, cautious: bool
     return range(count, min(ceil(count * (min(growth, 4) if cautious else growth)), limit))
 
 
-def replicate_shares(game: Game, seed: int | None) -> np.ndarray:
-    """(direction, group) shares: exact, or given a seed, from its first few draws."""
-    shape = game.n_directions, len(game.order)
+def replicate_shares(games: list[Game], seed: int | None) -> np.ndarray:
+    """(game, direction, group) shares: exact, or given a seed, from its first few draws."""
     if seed is None:
-        return play_exact([game], shape).share
-    return play_sampled([game], shape, seed, range(ceil(64 / draw_size(shape[1])))).mean.share
+        return exact_shares(games)
+    shape = games[0].n_directions, len(games[0].order)
+    draws = range(ceil(64 / draw_size(shape[1])))
+    return np.array([play_sampled([game], shape, seed, draws).mean.share for game in games])

@@ -9,12 +9,16 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import SampledPlay, replicate_shares
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
+from fvax.kernels.adjustment import crowding
 from fvax.kernels.game import Game, Players, in_sample_game
 from fvax.kernels.intervals import Replicated, interval
 from fvax.kernels.payoffs import weighted_total
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.resampling import Plan
 from fvax.kernels.summary import Summary
+
+# Replicates are played together until their tables hold this many numbers.
+_TOGETHER = 2**20
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,18 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
 
     def overall(name: str, replicates: list[Lazy]) -> Lazy:
         totals = step(weighted_total, variance, replicates, budget.sample.targets.n_encoders)
-        return step(Replicated, budget.total(known[name]), totals)
+        return step(
+            Replicated, budget.total(known[name]), budget.total(known[f"{name}_adj"]), totals
+        )
 
-    rest = plan, settings.level, budget.enough_units
-    each_r2, rho = budget.steps(Replicated, known["r2"], r2), overall("r2", r2)
-    each_share = budget.steps(Replicated, known["share"], shares)
+    rest = (
+        plan,
+        settings.level,
+        budget.enough_units,
+        step(crowding, budget.fit[0], budget.jackknife[0]),
+    )
+    each_r2, rho = budget.steps(Replicated, known["r2"], known["r2_adj"], r2), overall("r2", r2)
+    each_share = budget.steps(Replicated, known["share"], known["share_adj"], shares)
     intervals = {
         "r2": budget.each(interval, each_r2, each_r2, *rest),
         "share": budget.each(interval, each_share, each_r2, *rest, error),
@@ -96,10 +107,15 @@ def _replicate_shares(
     seed: int | None,
 ) -> np.ndarray:
     """(replicate, direction, group)."""
-    fits = (regress(summary, n_covariates, plan.replicate(index)) for index in batch)
-    return np.array([replicate_shares(in_sample_game(fit, players), seed) for fit in fits])
+    together = max(_TOGETHER // (len(players.group_of) ** 2 + summary.total.xy.size), 1)
+    shares = []
+    for start in range(0, len(batch), together):
+        kept = map(plan.replicate, batch[start : start + together])
+        games = [in_sample_game(regress(summary, n_covariates, cells), players) for cells in kept]
+        shares.append(replicate_shares(games, seed))
+    return np.concatenate(shares)
 
 
 def _recentre(replicates: np.ndarray, share: np.ndarray, game: Game, seed: int) -> np.ndarray:
     """Replicates use few orderings; the whole sample on the same few shows their common error."""
-    return replicates + (share - replicate_shares(game, seed))
+    return replicates + (share - replicate_shares([game], seed))

@@ -6,13 +6,14 @@ The limit is process-wide, so overlapping tasks share one, and the last to leave
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_limit = ExitStack()
+_limit: Any = None
 _entries = 0
 
 
@@ -21,12 +22,19 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _hand_over() -> None:
+    """Let another thread change the limit: threadpoolctl heeds only one until a block ends."""
+    with _blas().limit(limits=None):
+        pass
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    global _entries
+    global _entries, _limit
     with _lock:
         if not _entries:
-            _limit.enter_context(_blas().limit(limits=1))
+            _limit = _blas().limit(limits=1)
+            _hand_over()
         _entries += 1
     try:
         yield
@@ -34,4 +42,5 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _entries -= 1
             if not _entries:
-                _limit.close()
+                _limit.restore_original_limits()
+                _hand_over()

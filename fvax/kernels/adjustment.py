@@ -69,9 +69,32 @@ def supports_intervals(
     summary: Summary, plan: Plan, fit: Regression, done: Jackknife, n_covariates: int
 ) -> bool:
     """Intervals rest on the jackknife even where the adjusted figures do not."""
+    if plan.unit == "block" and _slowness(summary, plan, n_covariates) > len(plan.parts) - 1:
+        return False
     if done.refits or not done.enough_units:
         return done.enough_units
     return _supported(fit, _refits(summary, plan, n_covariates), plan)
+
+
+def crowding(fit: Regression, done: Jackknife) -> float | None:
+    """The rank over the residual freedom; None where the formula does not hold."""
+    rank = fit.rank + fit.covariate_rank
+    return None if done.refits else rank / max(fit.n_rows - 1 - rank, 1)
+
+
+def _slowness(summary: Summary, plan: Plan, n_covariates: int) -> float:
+    """The sum over features of their variance between the parts over that within them.
+
+    Past the parts' degrees of freedom, the bank drifts so slowly that blocks of rows are not
+    independent. No one feature, such as a trend, counts for more than 3.
+    """
+    basis, total = summary.basis, summary.total
+    sums = np.array([summary.subset(part).xx[0] for part in plan.parts])
+    sums = sums if basis.mix is None else sums @ basis.mix
+    grand = sums.sum(0) ** 2 / total.weight
+    between = reciprocal(sums[:, 0], sums[:, 0] > 0) @ sums**2 - grand
+    within = np.maximum(basis.size**2 - grand - between, between / 3)
+    return float((between * reciprocal(within, within > basis.noise**2))[1 + n_covariates :].sum())
 
 
 def _refits(summary: Summary, plan: Plan, n_covariates: int) -> list[Regression]:

@@ -30,7 +30,7 @@ def invert_lower(lower: np.ndarray) -> np.ndarray:
     stack, k, _ = lower.shape
     if k > _BLOCK:
         return solve_lower(lower, np.broadcast_to(np.eye(k), lower.shape))
-    if stack < 8:
+    if stack < 32:
         return np.linalg.inv(lower)
     # Substitution by rows, each across the whole stack, is four times as fast as LAPACK's LU.
     inverse = np.zeros_like(lower)
@@ -44,12 +44,25 @@ def invert_lower(lower: np.ndarray) -> np.ndarray:
 def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve `lower @ x = right` by blocks: (stack, k, k), (stack, k, m) -> (stack, k, m)."""
     solved = np.empty(right.shape)
-    step = _BLOCK if len(lower) < 8 or right.shape[-1] > 64 else 8
-    for start in range(0, lower.shape[-1], step):
-        block = slice(start, start + step)
+    for start in range(0, lower.shape[-1], _BLOCK):
+        block = slice(start, start + _BLOCK)
         rest = right[:, block] - lower[:, block, :start] @ solved[:, :start]
         np.matmul(invert_lower(lower[:, block, block]), rest, out=solved[:, block])
     return solved
+
+
+def factor_and_solve(gram: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Cholesky factors L of (stack, k, k) matrices, and `L⁻¹ @ right` for finite (stack, k, m)."""
+    stack, k, m = right.shape
+    if m > 16 + k // 2:
+        lower = np.linalg.cholesky(gram)
+        return lower, solve_lower(lower, right)
+    # A few right-hand sides are solved most cheaply as further rows of the factorisation itself.
+    bordered = np.zeros((stack, k + m, k + m))
+    bordered[:, :k, :k], bordered[:, k:, :k] = gram, right.mT
+    diagonal(bordered)[:, k:] = 1e200
+    lower = np.linalg.cholesky(bordered)
+    return lower[:, :k, :k], lower[:, k:, :k].mT
 
 
 def pivoted_root(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

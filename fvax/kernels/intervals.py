@@ -22,13 +22,11 @@ class Interval:
 
 @dataclass(frozen=True)
 class Replicated:
-    """A statistic on the whole sample, (item, ...), and on whole cuts, (replicate, item, ...)."""
+    """A statistic, (item, ...), in sample and adjusted; and on whole cuts, (replicate, item, ...)."""
 
     whole: np.ndarray
+    adjusted: np.ndarray
     replicates: np.ndarray
-
-    def centre(self, n_parts: int) -> np.ndarray:
-        return jackknife_centre(self.whole, self.replicates.mean(0), n_parts)
 
 
 def interval(
@@ -37,20 +35,44 @@ def interval(
     plan: Plan,
     level: float,
     valid: bool,
+    crowding: float | None,
     sampling_error: np.ndarray | float = 0.0,
 ) -> Interval:
-    """The interval of an R², or of its shares, for each item. All NaN unless `valid`."""
+    """The interval of an R², or of its shares, for each item. All NaN unless `valid`.
+
+    `crowding` is the rank over the residual freedom, or None if figures are not adjusted by formula.
+    """
     n_parts = len(plan.parts)
+    centre, doubt = _centre(statistic, n_parts, crowding)
+    centre = centre + (0 if valid else np.nan)
     # A fit that flatters also shrinks its residuals, and with them the replicates' spread.
     left = 1 - r2.whole
-    inflation = np.maximum((1 - r2.centre(n_parts)) * reciprocal(left, left > 1e-12), 1)
+    inflation = np.maximum(
+        (1 - _centre(r2, n_parts, crowding)[0]) * reciprocal(left, left > 1e-12), 1
+    )
     inflation = inflation.reshape(inflation.shape + (1,) * (statistic.whole.ndim - inflation.ndim))
     deviations = statistic.replicates - statistic.replicates.mean(0)
     deviations *= np.sqrt(n_parts - 1) * inflation
-    centre = statistic.centre(n_parts) + (0 if valid else np.nan)
+    measured = deviations.std(0)
+    spread = np.sqrt(measured**2 + doubt**2 + sampling_error**2)
     tail = (1 + level) / 2
     freedom = min(len(deviations) - len(deviations) // n_parts, plan.n_units - 1)
-    reach = max(2 * ndtri(tail) / ndtri(0.975), stdtrit(max(freedom, 1), tail))
-    reach = reach * np.hypot(deviations.std(0), sampling_error)
+    reach = spread * max(2 * ndtri(tail) / ndtri(0.975), stdtrit(max(freedom, 1), tail))
     bounds = np.clip(np.stack([centre - reach, centre + reach], axis=-1), 0, 1)
-    return Interval(centre + deviations, bounds)
+    return Interval(centre + deviations * spread * reciprocal(measured, measured > 0), bounds)
+
+
+def _centre(
+    statistic: Replicated, n_parts: int, crowding: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The estimate of the population value, and how far the bias that is left may put it off.
+
+    The jackknife removes a bias that is linear in g = rank / n. Where large residuals go with high
+    leverage, by a relative variance v, it leaves v g² and the formula leaves v g. So their gap
+    measures what is left. Without the formula, a tenth of the removed bias is allowed for it.
+    """
+    centre = jackknife_centre(statistic.whole, statistic.replicates.mean(0), n_parts)
+    if crowding is None:
+        return centre, 0.1 * (statistic.whole - centre)
+    left_over = (statistic.adjusted - centre) * min(crowding, 2)
+    return centre - left_over, left_over / 2

@@ -59,7 +59,8 @@ class Moments:
     def centred(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """xx, xy and yy about the means, without the intercept."""
         mean = self.xx[1:, :1] / self.weight
-        xx = self.xx[1:, 1:] - mean * self.xx[0, 1:]
+        xx = mean * self.xx[0, 1:]
+        np.subtract(self.xx[1:, 1:], xx, out=xx)
         return xx, self.xy[1:] - mean * self.xy[0], self.y_squares(self.y_mean)
 
     def rebased(self, change: np.ndarray) -> "Moments":

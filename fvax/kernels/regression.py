@@ -1,12 +1,12 @@
 """Least squares from moments, restated on as few pseudo-rows as the design has dimensions."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from fvax.kernels.factors import (
     diagonal,
+    factor_and_solve,
     pivoted_root,
     reciprocal,
     solve_lower,
@@ -45,7 +45,7 @@ def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = Non
     moments = summary.total if chosen is None else summary.subset(chosen)
     root, y, variance, regular = _solve(summary, moments)
     x, noise = _unit_columns(summary, root)
-    r2 = np.minimum(squares(y), 1)
+    r2 = _r2(summary, y)
     covariate_r2, covariate_rank = 0 * r2, 0
     if n_covariates:
         taken = span(x[:, :n_covariates], noise[:n_covariates])
@@ -64,7 +64,7 @@ def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = Non
 def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(direction,) R² and total sums of squares on the `chosen` cells, and no more."""
     _, y, variance, _ = _solve(summary, summary.subset(chosen))
-    return np.minimum(squares(y), 1), variance
+    return _r2(summary, y), variance
 
 
 def correlations(summary: Summary, n_covariates: int) -> np.ndarray:
@@ -82,24 +82,27 @@ def dependent_features(fit: Regression) -> np.ndarray:
     return leverage < 1 - 1e-9
 
 
+def _r2(summary: Summary, y: np.ndarray) -> np.ndarray:
+    return np.where(summary.total.yy > 0, np.minimum(squares(y), 1), np.nan)
+
+
 def _solve(summary: Summary, moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """A (rank, k) root of the centred moments, and the unit-variance targets in its coordinates."""
     xx, xy, yy = moments.centred()
     # The full sample's scale tells a column that is constant in this subset from a small one.
-    size = np.sqrt(diagonal(summary.total.xx)[1:])
-    xx /= size
-    xx /= size[:, None]
-    lower, pivots, regular = None, slice(None), False
-    with suppress(np.linalg.LinAlgError):
-        lower = np.linalg.cholesky(xx)
-        root, regular = lower.T, bool(diagonal(lower).min(initial=1) ** 2 > 1e-7)
-    if lower is None or not regular:
-        root, pivots = pivoted_root(xx, 1e-11)  # type: ignore[assignment]
-        lower = root[:, pivots].T
-    y = solve_lower(lower[None], (xy / size[:, None])[None, pivots])[0]
-    y *= np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
-    y[:, summary.total.yy == 0] = np.nan
-    return root * size, y, yy, regular
+    norms = diagonal(summary.total.xx)[1:]
+    xy *= np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
+    try:
+        (lower,), (y,) = factor_and_solve(xx[None], xy[None])
+        root, regular = lower.T, bool((diagonal(lower) ** 2 > 1e-7 * norms).all())
+    except np.linalg.LinAlgError:
+        regular = False
+    if not regular:
+        size = np.sqrt(norms)
+        root, pivots = pivoted_root(xx / size / size[:, None], 1e-11)
+        root *= size
+        (y,) = solve_lower(root[None, :, pivots].mT, xy[None, pivots])
+    return root, np.where(summary.total.yy > 0, y, np.nan), yy, regular
 
 
 def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

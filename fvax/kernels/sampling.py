@@ -12,7 +12,7 @@ import numpy as np
 
 from fvax.kernels.adjustment import by_formula
 from fvax.kernels.coalitions import Coalitions, Played
-from fvax.kernels.factors import diagonal, solve_lower
+from fvax.kernels.factors import diagonal, factor_and_solve, solve_lower
 from fvax.kernels.game import Game
 from fvax.kernels.seeds import Stream, generator
 
@@ -107,18 +107,18 @@ def _prefixes(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]
     slot = np.argsort(game.order)
     widths, starts = game.widths[slot], (game.widths.cumsum() - game.widths)[slot]
     gram = table[:, :q] + _RIDGE * game.tied.any() * np.eye(q)
+    cross, dead = np.nan_to_num(table[:, q:]), 0 * table[:, q:].sum(0)
     step = max(_BATCH // max(table.size, 1), 8 if q <= 256 else 1)
     for batch in np.split(square, range(step, len(square), step)):
         ends = np.pad(widths[batch].cumsum(1), [(0, 0), (1, 0)])
         jumps = np.repeat((starts[batch] - ends[:, :-1]).ravel(), widths[batch].ravel())
         columns = jumps.reshape(len(batch), q) + np.arange(q)
-        lower = np.linalg.cholesky(_permuted(gram, columns))
-        whitened = solve_lower(lower, table[columns, q:])
+        lower, whitened = factor_and_solve(_permuted(gram, columns), cross[columns])
         if game.root.test is None:
             steps = whitened**2
         else:
             steps = _held_out_steps(game.root.test[0], columns, lower, whitened)
-        gains = _cumulate(steps, ends)
+        gains = _cumulate(steps, ends) + dead
         ranks = _cumulate(diagonal(lower) ** 2 > _NULL_PIVOT * game.tied.any(), ends)
         if fit := game.fit:  # the whole bank's figures are known exactly
             gains[:, -1], ranks[:, -1] = fit.r2 - fit.covariate_r2, fit.rank

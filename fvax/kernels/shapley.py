@@ -1,6 +1,7 @@
 """Exact Shapley shares, from an elimination tree that solves each coalition once."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cache
 from math import comb
 
@@ -12,8 +13,9 @@ from fvax.kernels.game import Game
 from fvax.kernels.nodes import GramNodes, RootNodes
 
 # A stack of nodes is halved when it would pass this many numbers, which bounds the memory.
-_STACK = 2**17
+_STACK, _STACKED_GAMES = 2**18, 2**20
 
+Nodes = GramNodes | RootNodes
 Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # bit masks, (coalition, direction) gains, ranks
 
 
@@ -75,29 +77,53 @@ def play_exact(
     return Played(share, share_adj, tuple(found))
 
 
-def _blocks(game: Game, bits: int, depth: int) -> Iterator[Block]:
-    root, widths = game.fine or (game.root, game.widths)
+def exact_shares(games: list[Game]) -> np.ndarray:
+    """(game, direction, group) shares of in-sample games.
 
-    def descend(nodes: GramNodes | RootNodes, block: Block, start: int) -> Iterator[Block]:
+    Games of one shape go down the tree together. Calls are then few and long, and threads spend
+    their time outside the GIL.
+    """
+    shares = np.zeros((len(games), games[0].n_directions, len(games[0].order)))
+    alike: dict[Hashable, list[int]] = {}
+    for i, game in enumerate(games):
+        alike.setdefault(i if game.fine else (*game.widths, *game.tied), []).append(i)
+    for indices in alike.values():
+        root = GramNodes(np.concatenate([games[i].root.table for i in indices]))
+        blocks = _blocks(replace(games[indices[0]], root=root), 0, 0, _STACKED_GAMES)
+        summed = sum(shapley_sum(masks, gains, shares.shape[2]) for masks, gains, _ in blocks)
+        shares[indices] = np.reshape(summed, (-1, *shares.shape[1:]))
+    return shares
+
+
+def _blocks(game: Game, bits: int, depth: int, limit: int = _STACK) -> Iterator[Block]:
+    """The coalitions below one choice of the first `depth` groups.
+
+    A root of several nodes is several games, whose directions come out side by side.
+    """
+    root, widths = game.fine or (game.root, game.widths)
+    n_games = len(root.table)
+
+    def part(nodes: Nodes, block: Block, start: int, stop: int) -> tuple[Nodes, Block]:
+        masks, gains, ranks = (own[start:stop] for own in block)
+        return nodes[start * n_games : stop * n_games], (masks, gains, ranks)
+
+    def descend(nodes: Nodes, block: Block, start: int) -> Iterator[Block]:
         for level in range(start, len(widths)):
             masks, gains, ranks = block
-            if len(masks) > 1 and max(nodes.table.size, gains.size) > _STACK:
-                for half in (slice(len(masks) // 2), slice(len(masks) // 2, None)):
-                    yield from descend(nodes[half], _slice(block, half), level)
+            if (count := len(masks)) > 1 and max(nodes.table.size, 2 * gains.size) > limit:
+                yield from descend(*part(nodes, block, 0, count // 2), level)
+                yield from descend(*part(nodes, block, count // 2, count), level)
                 return
             nodes, gain, rank = nodes.branch(widths[level], game.tied[level])
-            both = np.empty((2 * len(gains), gains.shape[1]))
-            both[: len(gains)] = gains
-            np.add(gains, gain, out=both[len(gains) :])
+            both = np.empty((2 * count, gains.shape[1]))
+            both[:count] = gains
+            np.add(gains, gain.reshape(count, -1), out=both[count:])
             taken = masks | 1 << game.order[level]
-            block = np.concatenate([masks, taken]), both, np.concatenate([ranks, ranks + rank])
+            raised = ranks + (rank[::n_games] if isinstance(rank, np.ndarray) else rank)
+            block = np.concatenate([masks, taken]), both, np.concatenate([ranks, raised])
             if level < depth:
-                choice = slice(bit := bits >> level & 1, bit + 1)
-                nodes, block = nodes[choice], _slice(block, choice)
+                nodes, block = part(nodes, block, bit := bits >> level & 1, bit + 1)
         yield block
 
-    return descend(root, (np.zeros(1, int), np.zeros((1, game.n_directions)), np.zeros(1, int)), 0)
-
-
-def _slice(block: Block, part: slice) -> Block:
-    return block[0][part], block[1][part], block[2][part]
+    empty = np.zeros(1, int), np.zeros((1, n_games * game.n_directions)), np.zeros(1, int)
+    return descend(root, empty, 0)

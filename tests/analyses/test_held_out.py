@@ -1,0 +1,170 @@
+"""Held-out figures: equal to a plain ridge loop, and honest on dependent rows."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import model_selection as splitters
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+
+import fvax
+from tests import oracles
+
+pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
+
+
+def ridge_errors(y, x, base, w, train, test, penalty):
+    """scikit-learn's test error for one fold, with `base` unpenalised."""
+    scaled = StandardScaler().fit(x[train], sample_weight=w[train]).transform(x)
+    both, ones = np.column_stack([y, scaled]), np.column_stack([base, np.ones(len(y))])
+    left = both - LinearRegression().fit(ones[train], both[train], w[train]).predict(ones)
+    y, x = np.split(left, [y.shape[1]], axis=1)
+    model = Ridge(penalty * w[train].sum(), fit_intercept=False).fit(x[train], y[train], w[train])
+    return w[test] @ (y[test] - model.predict(x[test])) ** 2
+
+
+@pytest.mark.parametrize(("n", "q", "c"), [(120, 6, 0), (2000, 6, 2), (40, 90, 1)])
+def test_held_out_scores_and_shares_equal_a_scikit_learn_loop(n, q, c, monkeypatch):
+    monkeypatch.setattr("fvax.kernels.held_out.best_penalty", lambda e: np.full(e.shape[1], 0.1))
+    rng = np.random.default_rng(0)
+    y, x, labels = oracles.correlated(n, 2, [q // 3] * 3)
+    x[:, 0] = x[:, 1] - x[:, -1]
+    base, w = x[:, :c] + rng.normal(size=(n, c)), rng.random(n) + 0.1
+    cv = splitters.KFold(4, shuffle=True, random_state=0)
+    options = {"weights": w, "covariates": base if c else None, "cv": cv, "cv_shares": True}
+    ds = fvax.decompose(y, x, labels, directions="axes", **options).compute()
+    total = w @ (y - np.average(y, 0, w)) ** 2
+
+    def value(groups):
+        if not (groups or c):
+            return np.zeros(2)
+        columns = x[:, np.isin(labels, groups)] if groups else np.zeros((n, 1))
+        return 1 - sum(ridge_errors(y, columns, base, w, *s, 0.1) for s in cv.split(x)) / total
+
+    assert_allclose(ds.r2_cv, value([0, 1, 2]), atol=1e-9)
+    assert_allclose(ds.covariate_r2_cv, value([]), atol=1e-9)
+    assert_allclose(ds.share_cv, oracles.shapley(value, 3), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cv": "shuffled"}, {"cv": "blocked"}, {"subjects": np.arange(150) // 3}]
+)
+def test_held_out_shares_sum_to_the_score_and_keep_their_sign(options):
+    y, x, labels = oracles.correlated(150, 4, [2, 3])
+    x = np.column_stack([x, np.random.default_rng(1).normal(size=(150, 30))])
+    ds = fvax.decompose(y, x, [*labels, *[2] * 30], cv_shares=True, **options).compute()
+    assert_allclose(ds.share_cv.sum("group"), ds.r2_cv, atol=1e-12)
+    assert_allclose(ds.coalition_r2_cv[:, -1], ds.r2_cv, atol=1e-12)
+    assert ds.global_share_cv[2] < 0
+
+
+@pytest.mark.parametrize("n", [60, 400])
+def test_the_penalty_is_chosen_without_the_test_rows(n):
+    """A fold's fit is unchanged by its test targets, so its error is quadratic in them."""
+    y, x, labels = oracles.correlated(n, 1, [20])
+    cv = splitters.KFold(5, shuffle=True, random_state=0)
+    test = next(cv.split(x))[1]
+    errors = []
+    for step in range(4):
+        moved = y.copy()
+        moved[test, 0] += step * x[test, 0]
+        r2 = fvax.decompose(moved, x, labels, cv=cv).r2_fold[0].values
+        errors.append((1 - r2) * ((moved[test] - moved.mean()) ** 2).sum())
+    assert_allclose(np.diff(np.ravel(errors), 3), 0, atol=1e-7)
+
+
+def test_noise_scores_about_zero_even_when_features_near_samples():
+    rng = np.random.default_rng(0)
+    ds = fvax.decompose(rng.normal(size=(100, 32)), rng.normal(size=(100, 80)), [0] * 80)
+    assert -0.1 < ds.rho_cv < 0.01
+
+
+@pytest.mark.parametrize(
+    ("sizes", "q"), [([10] * 100, 30), ([10] * 80, 20), ([40] * 20, 19), ([10] * 80, 60)]
+)
+def test_unrelated_repeated_measures_score_zero_by_default(sizes, q):
+    y, x, _ = oracles.repeated_measures(np.random.default_rng(0), sizes, q, within=0.5)
+    with pytest.warns(fvax.DependentRowsWarning, match="cv='shuffled'"):
+        ds = fvax.compute(fvax.decompose(y, x, [0] * q)[["rho_cv", "resampling_unit"]])
+    assert ds.rho_cv < 0.05 and ds.resampling_unit == "block"
+    assert fvax.decompose(y, x, [0] * q, cv="shuffled").rho_cv > 0.1
+
+
+def test_unrelated_slow_series_score_zero_by_default():
+    series = oracles.ar1(np.random.default_rng(0), 1000, 62)
+    assert fvax.decompose(series[:, :32], series[:, 32:], [0] * 30).rho_cv < 0.05
+
+
+@pytest.mark.parametrize("key", ["label", "code", "size"])
+def test_independent_rows_that_were_sorted_stay_shuffled(key):
+    rng = np.random.default_rng(0)
+    code, size = rng.integers(10, size=800), rng.normal(size=800)
+    x = pd.DataFrame(rng.normal(size=(800, 5)) + code[:, None]).add_prefix("x")
+    x = x.assign(
+        **{"code": {"code": code}, "label": {"label": code.astype(str) + "th"}}.get(key, {}),
+        size=size,
+    )
+    effect = rng.normal(size=(10, 8))[code] if key == "label" else x[[key]].to_numpy()
+    y = pd.DataFrame(effect + rng.normal(size=(800, 8)))
+    order = x.sort_values(key).index
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        ordered = fvax.decompose(y.loc[order], x.loc[order]).rho_cv.compute()
+    assert abs(ordered - fvax.decompose(y, x).rho_cv) < 0.02
+
+
+def test_subjects_and_weights_take_the_bias_out():
+    totals = []
+    for rng in map(np.random.default_rng, range(6)):
+        y, x, subjects = oracles.repeated_measures(rng, rng.integers(4, 17, 80), 20, within=0.5)
+        rows = rng.permutation(len(y))
+        by_subject = fvax.decompose(y[rows], x[rows], [0] * 20, subjects=subjects[rows])
+        weighted = fvax.decompose(
+            *rng.normal(size=(2, 400, 20)), [0] * 20, weights=rng.lognormal(size=400)
+        )
+        for ds in (by_subject, weighted):
+            ds = ds[["rho", "rho_cv", "rho_adj", "null_r2"]].compute()
+            totals.append([ds.rho_cv, ds.rho_adj, ds.null_r2 - ds.rho])
+    assert by_subject.resampling_unit == "subject" and by_subject.n_units == 80
+    assert_allclose(np.reshape(totals, (6, 2, 3)).mean(0), 0, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("cv", "subjects", "unit"),
+    [
+        (splitters.KFold(3), None, "block"),
+        (splitters.TimeSeriesSplit(3), None, "block"),
+        (splitters.ShuffleSplit(3, test_size=0.3, random_state=0), None, "row"),
+        (splitters.RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), None, "row"),
+        (splitters.GroupKFold(3), np.arange(600) % 40, "subject"),
+        (splitters.LeaveOneGroupOut(), np.arange(600) % 6, "subject"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_splitters_give_their_own_folds(cv, subjects, unit):
+    y, x, labels = oracles.correlated(600, 2, [2, 1])
+    ds = fvax.decompose(y, x, labels, directions="axes", cv=cv, subjects=subjects).compute()
+    expected = [
+        1
+        - ((y[b] - LinearRegression().fit(x[a], y[a]).predict(x[b])) ** 2).sum(0)
+        / ((y[b] - y.mean(0)) ** 2).sum(0)
+        for a, b in cv.split(x, groups=subjects)
+    ]
+    assert_allclose(ds.r2_fold, expected, atol=0.03)
+    assert ds.resampling_unit == unit
+
+
+@pytest.mark.parametrize(
+    ("cv", "subjects"),
+    [
+        (splitters.StratifiedKFold(), None),
+        (splitters.GroupKFold(), None),
+        (splitters.KFold(), np.arange(100) % 10),
+    ],
+)
+def test_a_splitter_that_cannot_serve_is_refused_by_name(cv, subjects):
+    with pytest.raises(ValueError, match=f"{type(cv).__name__} cannot serve"):
+        fvax.decompose(*oracles.correlated(100, 2, [2]), cv=cv, subjects=subjects)

@@ -1,0 +1,49 @@
+"""A quick slice of the simulations, and what replicates and marks promise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fvax
+from tests import oracles
+from tests.benchmarks.simulations import interval_trial
+
+pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
+
+
+@pytest.mark.parametrize(
+    ("r2", "data", "width"),
+    [(0, "Gaussian", 0.3), (0.5, "jointly t8", 0.45), (0.9, "Gaussian", 0.083)],
+)
+def test_intervals_cover_the_population_value(r2, data, width):
+    means = pd.DataFrame(interval_trial(seed, 150, 60, r2, data) for seed in range(6)).mean()
+    assert means[["R²", "strong", "weak", "noise"]].min() >= 0.9
+    assert means["width"] <= 1.1 * width
+    if r2 == 0:
+        assert means["lower bound > 0"] <= 0.05 and means["named"] <= 0.05
+
+
+def test_replicates_carry_the_interval_and_add_up():
+    ds = fvax.decompose(*oracles.correlated(500, 3, [3, 3]), n_bootstrap=200).compute()
+    assert_allclose(ds.share_boot.sum("group"), ds.r2_boot, atol=1e-10)
+    assert_allclose(ds.r2_boot.mean("bootstrap"), ds.r2_adj, atol=0.005)
+    assert_allclose(ds.r2_boot.quantile([0.025, 0.975], "bootstrap").T, ds.r2_ci, atol=0.02)
+    narrow = fvax.decompose(*oracles.correlated(500, 3, [3, 3]), n_bootstrap=200, ci=0.5)
+    assert_allclose(np.diff(narrow.r2_ci) / np.diff(ds.r2_ci), 0.6745 / 1.96, atol=0.005)
+
+
+def test_too_few_subjects_for_the_bank_give_nan_and_a_reason():
+    y, x, subjects = oracles.repeated_measures(np.random.default_rng(0), [40] * 20, 19)
+    with pytest.warns(fvax.TooFewUnitsWarning, match="20 subjects"):
+        ds = fvax.compute(fvax.decompose(y, x, [0] * 19, subjects=subjects, n_bootstrap=20))
+    for name in ("r2_ci", "share_ci", "rho_ci", "r2_boot", "r2_adj", "share_adj"):
+        assert ds[name].isnull().all()
+    assert ds.rho_cv < 0.05
+
+
+def test_near_equal_eigenvalues_are_marked():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(2000, 5)) * [8, 4, 4, 2, 1]
+    marks = fvax.decompose(y, rng.normal(size=2000)).well_separated
+    assert marks.dtype == bool and marks.values.tolist() == [True, False, False, True, True]

@@ -1,0 +1,73 @@
+"""Names say what is there, and nothing that noise could have put there."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import fvax
+from tests import oracles
+
+pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
+
+
+def known(n=500, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(
+        rng.normal(size=(n, 48)), columns=["area", "depth", "grain", *map(str, range(45))]
+    )
+    y = np.column_stack([2 * x.area - 1.5 * x.depth + 1.4 * x.grain, 0.3 * x.grain, 0 * x.area])
+    groups = ["size", "size", "texture"] + ["junk"] * 45
+    return fvax.decompose(y + rng.normal(size=(n, 3)), x, groups, directions="axes", **options)
+
+
+def test_a_name_gives_leading_groups_and_their_signed_features():
+    ds = known()
+    name = fvax.names(ds).values[0]
+    found = re.fullmatch(r"size (\d+)% \(area \+, depth -\), texture (\d+)% \(grain \+\)", name)
+    assert [int(text) for text in found.groups()] == list(
+        (100 * ds.share_adj.values[0, :2]).round()
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_wide_noise_group_names_nothing(seed):
+    named = fvax.names(known(150, seed)).values
+    assert not any("junk" in name for name in named)
+    assert named[0].startswith("size") and named[2] == "unexplained"
+
+
+def test_unrelated_dependent_rows_get_no_names():
+    rng = np.random.default_rng(0)
+    y, x, subjects = oracles.repeated_measures(rng, [10] * 80, 20)
+    series = oracles.ar1(rng, 1000, 62)
+    for ds in (
+        fvax.decompose(y, x, [0, 1] * 10, subjects=subjects),
+        fvax.decompose(series[:, :32], series[:, 32:], [0, 1] * 15),
+    ):
+        assert (fvax.names(ds) != "unexplained").mean() <= 0.05
+
+
+def test_a_saturated_fit_is_named_from_held_out_shares():
+    rng = np.random.default_rng(0)
+    source = rng.normal(size=(60, 1))
+    x = np.hstack([source + 0.3 * rng.normal(size=(60, 40)), rng.normal(size=(60, 40))])
+    groups = ["real"] * 40 + ["junk"] * 40
+    assert "cv_shares=True" in fvax.names(fvax.decompose(source, x, groups)).item()
+    name = fvax.names(fvax.decompose(source, x, groups, cv_shares=True)).item()
+    assert name.startswith("real") and "junk" not in name
+
+
+def test_names_follow_selections_regrouping_and_encoders():
+    ds = known(n_bootstrap=20).compute()
+    named = fvax.names(ds)
+    assert fvax.names(ds.isel(direction=0)).item() == named[0]
+    xr.testing.assert_equal(fvax.names(ds.isel(direction=[2, 0])), named[[2, 0]])
+    assert fvax.names(fvax.regroup(ds, ["texture"])).values[0].startswith("texture")
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    layers = xr.DataArray(x[:, :, None], dims=("sample", "layer", "latent"))
+    stacked = fvax.names(fvax.decompose(layers, x, ["a", "b"]))
+    assert stacked.dims == ("layer", "direction")
+    assert [name[0] for name in stacked.values[:, 0]] == ["a", "b"]

@@ -1,0 +1,120 @@
+"""`decompose` in memory: shares, held-out shares and intervals, against the obvious methods."""
+
+import time
+
+import dask
+import numpy as np
+import pandas as pd
+
+import fvax
+from tests.benchmarks import baselines
+from tests.benchmarks.harness import costs, faster, heading, peak_gigabytes, seconds
+
+
+def ours(data, variables=None, repeats=7, timing=None, **options):
+    def work():
+        ds = fvax.decompose(*data, **options)
+        (ds if variables is None else ds[variables]).compute()
+
+    return seconds(work, repeats, **(timing or {}))
+
+
+def shares():
+    heading("Shares")
+    data = baselines.workload(800, 32, [30] * 8)
+    direct = seconds(lambda: baselines.direct_fit(*data), 2)
+    size = "800 x 32, 8 groups of 30"
+    faster(f"{size}; whole Dataset", ours(data, repeats=15), "`direct_fit`", direct, 10, 30)
+    both = ours(data, ["share", "johnson"], 15)
+    faster("the same; `share`, `johnson`", both, "`direct_fit`", direct, 35, 100)
+    for n, width, count, floor, goal in [(5000, 20, 12, 4, 10), (2000, 1, 15, 25, 100)]:
+        other = baselines.workload(n, 32, [width] * count)
+        loop = seconds(lambda other=other: baselines.cholesky_loop(*other), 2)
+        work = f"{n:,} x 32, {count} groups of {width}; `share`"
+        faster(work, ours(other, ["share"], 15), "`cholesky_loop`", loop, floor, goal)
+    exact = ours(baselines.workload(2000, 32, [1] * 20), ["share"], 3, shapley="exact")
+    faster("2,000 x 32, 20 groups of 1; `share`", exact, "`cholesky_loop`, 15 groups", loop, 1, 3)
+
+    latent, features, labels = data
+    deficient = {
+        "one sum across all groups": (0, features[:, 1::30].sum(1)),
+        "one group inside another": (slice(30), features[:, 30:60] @ features[:30, :30]),
+    }
+    for name, (columns, values) in deficient.items():
+        bank = features.copy()
+        bank[:, columns] = values
+        for variables, what in [(["share"], "`share`"), (None, "whole Dataset")]:
+            taken, full = ours((latent, bank, labels), variables), ours(data, variables)
+            costs(f"rank deficient, {name}; {what}", taken, "full rank", full, 3)
+
+    clock = {"clock": time.perf_counter}
+    default = ours(data, repeats=15, timing=clock | {"blas_threads": 2})
+    costs(
+        "whole Dataset, 2 BLAS threads, by the clock",
+        default,
+        "1 thread",
+        ours(data, None, 15, clock),
+    )
+
+
+def peer():
+    from rdacca_hp import rdacca_hp
+
+    latent, features, labels = baselines.workload(800, 32, [30] * 8)
+    frames = {f"g{k}": pd.DataFrame(features[:, labels == k]) for k in range(8)}
+    theirs = seconds(lambda: rdacca_hp(pd.DataFrame(latent), frames, method="RDA", type="R2"), 1)
+    taken = ours((latent, features, labels), ["global_share"])
+    faster("800 x 32, 8 groups of 30; `global_share`", taken, "`rdacca-hp`", theirs, 2)
+    found = rdacca_hp(pd.DataFrame(latent), frames, method="RDA", type="R2").hier_part["Individual"]
+    share = fvax.decompose(latent, features, labels).global_share
+    print(
+        f"\nLargest difference from rdacca-hp: {np.abs(found.to_numpy() - share.values).max():.1g}"
+    )
+
+
+def resampling():
+    heading("Held-out shares and intervals (800 x 32, 8 groups of 30)")
+    data = baselines.workload(800, 32, [30] * 8)
+    direct = seconds(lambda: baselines.direct_cv_shares(*data), 1)
+    faster(
+        "`share_cv`",
+        ours(data, ["share_cv"], 3, cv_shares=True),
+        "`direct_cv_shares`",
+        direct,
+        6,
+        20,
+    )
+    direct = seconds(lambda: baselines.direct_bootstrap(*data[:2], 200), 1)
+    taken = ours(data, ["r2_ci"], 3, n_bootstrap=200)
+    faster("`r2_ci`, 200 replicates", taken, "`direct_bootstrap`", direct, 30, 80)
+    both = ["r2_ci", "share_ci"]
+    taken = ours(data, both, 3, n_bootstrap=200)
+    faster("`r2_ci` and `share_ci`", taken, "`direct_bootstrap`", direct, 5, 12)
+    by_clock = []
+    for threads in (2, 1):
+        with dask.config.set(num_workers=threads):
+            by_clock.append(ours(data, both, 4, {"clock": time.perf_counter}, n_bootstrap=200))
+    faster("the same on 2 threads, by the clock", by_clock[0], "1 thread", by_clock[1], 1.6)
+
+
+def memory():
+    print()
+    for count, limit in [(20, 1), (24, 2)]:
+        peak = peak_gigabytes(
+            "import fvax; from tests.benchmarks.baselines import workload\n"
+            f"fvax.decompose(*workload(2000, 32, [1] * {count}), shapley='exact').share.compute()"
+        )
+        print(
+            f"Peak memory, {count} groups by 32 directions, exact: {peak:.2f} GB (limit {limit})."
+        )
+
+
+def main():
+    shares()
+    peer()
+    resampling()
+    memory()
+
+
+if __name__ == "__main__":
+    main()

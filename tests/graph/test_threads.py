@@ -1,0 +1,34 @@
+"""Tasks hold BLAS to one thread, and leave it as they found it."""
+
+import threading
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from fvax.graph.threads import _hand_over, one_blas_thread
+
+
+def threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_overlapping_tasks_share_one_limit_and_the_last_lifts_it():
+    entered, leave = threading.Event(), threading.Event()
+
+    def other():
+        with one_blas_thread():
+            entered.set()
+            leave.wait()
+
+    original = threadpool_limits(2, user_api="blas")
+    _hand_over()
+    worker = threading.Thread(target=other)
+    with one_blas_thread():
+        worker.start()
+        entered.wait()
+    during = threads()
+    leave.set()
+    worker.join()
+    after = threads()
+    original.restore_original_limits()
+    _hand_over()
+    assert (during, after) == ({1}, {2})
