@@ -45,7 +45,7 @@ def _build(seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
             "posX": rng.uniform(0.3, 0.7, N_SAMPLES),
             "posY": rng.uniform(0.33, 0.67, N_SAMPLES),
             "scale": rng.uniform(0.6, 1.0, N_SAMPLES),
-            "orientation": rng.uniform(0, 2 * np.pi, N_SAMPLES),
+            "orientation": rng.uniform(0, np.pi, N_SAMPLES),
             "shape": pd.Categorical(rng.choice(list(_OUTLINES), N_SAMPLES)),
         },
         pd.RangeIndex(N_SAMPLES, name="image"),
@@ -74,9 +74,9 @@ def sprites(*, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str
     latent : DataFrame
         The 12 leading principal components of the 20 by 20 pixels: the best linear autoencoder.
     raw_features : DataFrame
-        `posX`, `posY`, `scale`, `orientation` (in radians) and `shape` (a category).
-        `fvax.encode_features` and `fvax.ladder` read the orientation as an angle;
-        `fvax.decompose` takes numbers as they are.
+        `posX`, `posY`, `scale`, `orientation` and `shape` (a category). The orientation is in
+        radians and covers half a turn, so it never wraps around: it is right as a plain number,
+        and as an angle with `circular={"orientation": "radians"}`.
     groups : dict
         Feature -> group: position, scale, orientation or shape.
 

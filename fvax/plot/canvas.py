@@ -113,9 +113,13 @@ class Canvas:
         return cast(Figure, ax.figure.figure)
 
 
+def _percent_tick(share: float, _position: int) -> str:
+    return f"{round(100 * share, 8):zg}%"
+
+
 def percent_ticks() -> FuncFormatter:
     """A formatter for an axis of shares."""
-    return FuncFormatter(lambda share, _: f"{round(100 * share, 8) + 0:g}%")
+    return FuncFormatter(_percent_tick)
 
 
 def ink_on(color: Any) -> str:

@@ -27,7 +27,7 @@ def _row_labels(view: views.Ceilings) -> list[str]:
     for i, name in enumerate(views.shorten(view.groups, NAME_WIDTH)):
         alone, ceiling = views.percent(view.alone[i]), views.percent(view.ceiling[i])
         known = np.isfinite(view.ceiling[i])
-        labels.append(f"{name}\n{alone}, at most {ceiling}" if known else name)
+        labels.append(f"{name}\n{alone}; ceiling {ceiling}" if known else name)
     return labels
 
 

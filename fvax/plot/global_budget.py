@@ -14,10 +14,12 @@ from fvax.views.reading import Select
 
 def _figures(segment: views.Segment) -> str:
     """A lone bar's share, and its interval, for the legend."""
-    text = f"  {views.percent(segment.value[0])}"
+    if np.isnan(segment.value[0]):
+        return ""
+    text = f"  {segment.value[0]:z.1%}"
     if segment.interval is None or np.isnan(segment.interval).any():
         return text
-    return f"{text} [{', '.join(map(views.percent, segment.interval[0]))}]"
+    return text + " [{:.1%}, {:.1%}]".format(*segment.interval[0])
 
 
 def global_budget(
@@ -71,5 +73,5 @@ def global_budget(
     )
     if len(bars.labels) > 1:
         return draw_bars(bars, ax)
-    title = f"{views.percent(bars.total[0])} explained"
+    title = "" if np.isnan(bars.total[0]) else f"{bars.total[0]:z.1%} explained"
     return draw_bars(bars, ax, title=title, details=[_figures(each) for each in bars.segments])

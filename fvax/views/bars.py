@@ -13,6 +13,8 @@ Kind = Literal["covariates", "group", "feature", "pooled", "noise"]
 
 # Shares miss their total by rounding alone, unless the caller has selected some of them.
 _ROUNDING = 1e-4
+# Without covariates, their adjusted R² is zero to within this.
+_ZERO = 1e-10
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def stack(
     """
     layers: list[tuple[str, Kind, Fill, np.ndarray, np.ndarray | None]] = []
     notes = []
-    if (np.abs(covariates) > 0).any():
+    if (np.abs(covariates) > _ZERO).any():
         layers.append(("covariates", "covariates", COVARIATES, covariates, None))
     for i, fill in zip(shown.tolist(), fills, strict=True):
         interval = None if intervals is None else intervals[:, i]

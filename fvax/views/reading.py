@@ -62,10 +62,10 @@ def _choose(
         elif dim == "level" or len(labels) == 1:
             chosen[dim] = 0
         else:
+            compare = "" if along else ", or compare them with fvax.plot.encoders(ds)"
             raise ValueError(
                 f"The result holds {len(labels)} encoders along {dim!r}, and this figure shows "
-                f"one. Pass select={{{dim!r}: {labels[0]!r}}}, or compare them with "
-                "fvax.plot.encoders(ds)."
+                f"one of them. Pass select={{{dim!r}: {labels[0]!r}}}{compare}."
             )
         captions.append(f"{dim} {labels[chosen[dim]]}")
     return chosen, ", ".join(captions)

@@ -104,6 +104,11 @@ def test_selected_groups_keep_their_colours_and_the_others_are_not_called_noise(
         assert_allclose(part["noise"].value, whole["noise"].value)
 
 
+def test_rounding_error_is_not_a_covariate_segment():
+    bars = views.budget(made_up.budget(covariates=1e-16))
+    assert "covariates" not in segments(bars)
+
+
 def test_a_scalar_direction_is_one_bar():
     ds = made_up.budget()
     bars = views.budget(ds.sel(direction="PC2"), share_intervals=True)
