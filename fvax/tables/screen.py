@@ -1,0 +1,49 @@
+"""The screen: how much the whole bank explains, with no attribution."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fvax.analyses.compute import compute
+from fvax.analyses.decompose import decompose
+from fvax.tables.frames import check_tabular, frame, with_total
+
+
+def direction_r2(
+    df_latent: Any, df_feat: Any, *, progress: bool | None = None, **options: Any
+) -> pd.DataFrame:
+    """Tabulate the R² of the whole bank on each direction. No Shapley game is played.
+
+    Parameters
+    ----------
+    df_latent, df_feat
+        The `latent` and `features` of `fvax.decompose`.
+    progress : bool, optional
+        Overrules `fvax.set_progress`.
+    **options
+        Those of `fvax.decompose`.
+
+    Returns
+    -------
+    DataFrame
+        `variance_fraction`, `r2`, `r2_cv` and `noise` for each direction. The last row,
+        `weighted_sum`, holds the `rho` and `rho_cv` of a full decomposition.
+
+    Examples
+    --------
+    >>> import fvax
+    >>> latent, features, _ = fvax.datasets.digits()
+    >>> list(fvax.direction_r2(latent, features).index[[0, -1]])
+    ['PC0', 'weighted_sum']
+    """
+    lazy = check_tabular(decompose(df_latent, df_feat, lambda _: "bank", **options))
+    ds = compute(lazy[["variance_fraction", "r2", "r2_cv", "rho", "rho_cv"]], progress)
+    r2 = with_total(ds, "r2", "rho")
+    columns = {
+        "variance_fraction": np.append(ds["variance_fraction"].values, 1.0),
+        "r2": r2,
+        "r2_cv": with_total(ds, "r2_cv", "rho_cv"),
+        "noise": 1 - r2,
+    }
+    return frame(ds.indexes["direction"], columns)
