@@ -1,5 +1,6 @@
 """Held-out R² of a summary: ridge on the features, beside an unpenalised intercept and covariates."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,23 @@ class Fold:
 def inner_errors(
     summary: Summary, plan: Plan, n_covariates: int, piece: int, n_pieces: int
 ) -> dict[int, np.ndarray]:
-    """One piece of the inner cross-validation: fold -> (penalty, direction) errors.
+    """One piece of the inner cross-validation: fold -> (penalty, direction) errors."""
+
+    def path_errors(train: Moments, tests: list[Moments]) -> list[np.ndarray]:
+        fitted, *scored = _products(summary, n_covariates, train, *tests)
+        return list(map(Ridge(fitted).path_errors, scored))
+
+    return inner_search(summary, plan, piece, n_pieces, path_errors)
+
+
+def inner_search(
+    summary: Summary,
+    plan: Plan,
+    piece: int,
+    n_pieces: int,
+    path_errors: Callable[[Moments, list[Moments]], list[np.ndarray]],
+) -> dict[int, np.ndarray]:
+    """For each fold, the sum of `path_errors(train, tests)` over one piece of its inner folds.
 
     Two folds that each hold out the other train on the same rows, and share that fit.
     """
@@ -40,26 +57,30 @@ def inner_errors(
     errors: dict[int, np.ndarray] = {}
     for shared in list(jobs.values())[piece::n_pieces]:
         tests = [summary.subset(test) for _, _, test in shared]
-        fitted, *scored = _products(summary, n_covariates, summary.subset(shared[0][1]), *tests)
-        ridge = Ridge(fitted)
-        for (fold, _, _), products in zip(shared, scored, strict=True):
-            errors[fold] = errors.get(fold, 0) + ridge.path_errors(products)
+        found = path_errors(summary.subset(shared[0][1]), tests)
+        for (fold, _, _), own in zip(shared, found, strict=True):
+            errors[fold] = errors.get(fold, 0) + own
     return errors
+
+
+def choose_penalty(
+    summary: Summary, plan: Plan, ridge: Ridge, freedom: float, inner: Sequence[np.ndarray]
+) -> np.ndarray:
+    """(direction,) penalties for a fold's ridge, given its (penalty, direction) inner errors."""
+    if _rows_are_plenty(summary, plan):
+        return best_penalty(ridge.generalised_errors(freedom))
+    return best_penalty(sum(inner, np.zeros((len(PENALTIES), len(ridge.train.yy)))))
 
 
 def score_fold(
     summary: Summary, plan: Plan, n_covariates: int, fold: int, *inner: dict[int, np.ndarray]
 ) -> Fold:
     """Fit a fold's training rows, under the penalties that they choose, and score its test rows."""
-    train, test = _split(summary, plan, fold)
+    train, test = split(summary, plan, fold)
     fitted, scored = _products(summary, n_covariates, train, test)
     ridge = Ridge(fitted)
-    if _rows_are_plenty(summary, plan):
-        errors = ridge.generalised_errors(float(train.count) - 1 - n_covariates)
-    else:
-        nothing = np.zeros((len(PENALTIES), len(test.yy)))
-        errors = sum((piece[fold] for piece in inner if fold in piece), nothing)
-    penalty = best_penalty(errors)
+    own = [piece[fold] for piece in inner if fold in piece]
+    penalty = choose_penalty(summary, plan, ridge, float(train.count) - 1 - n_covariates, own)
     error = np.maximum(scored.errors(ridge.coefficients(penalty)), 0)
     return Fold(error, scored.yy, test.y_squares(summary.total.y_mean), penalty)
 
@@ -69,7 +90,7 @@ def held_out_games(
 ) -> list[Game]:
     """A fold's games on the fall in test error: one for each penalty that the full bank chose."""
     order, widths, columns = widest_first(players)
-    sides = _products(summary, n_covariates, *_split(summary, plan, fold), compress=False)
+    sides = _products(summary, n_covariates, *split(summary, plan, fold), compress=False)
     grams = [side.xx[np.ix_(columns, columns)] for side in sides]
     games = []
     for penalty in np.unique(scored.penalty[np.isfinite(scored.penalty)]):
@@ -92,10 +113,25 @@ def _rows_are_plenty(summary: Summary, plan: Plan) -> bool:
     return formula_holds(summary, plan) and rows >= max(2.5 * len(summary.basis.size), 100)
 
 
-def _split(summary: Summary, plan: Plan, fold: int) -> tuple[Moments, Moments]:
+def split(summary: Summary, plan: Plan, fold: int) -> tuple[Moments, Moments]:
+    """A fold's training and test moments."""
     test = summary.subset(plan.test[fold])
     rest = (plan.train[fold] != plan.test[fold]).all()
     return summary.total - test if rest else summary.subset(plan.train[fold]), test
+
+
+def unit_scales(summary: Summary, train: Moments) -> np.ndarray:
+    """(p,) factors that give each centred design column unit norm on `train`; 0 if constant."""
+    basis = summary.basis
+    mean = train.xx[0] * reciprocal(train.weight, train.weight > 0)
+    if basis.mix is None:
+        variance = diagonal(train.xx) - mean * train.xx[0]
+    else:
+        centred = train.xx - np.outer(mean, train.xx[0])
+        variance = np.einsum("kp,kp->p", basis.mix, centred @ basis.mix)
+    variance[0] = train.weight
+    varies = variance > np.maximum(basis.noise**2, 1e-12 * basis.size**2)
+    return np.sqrt(reciprocal(variance, varies))
 
 
 def _products(
@@ -106,15 +142,7 @@ def _products(
     With `compress`, a bank wider than its rank is replaced by one with the same ridge fits.
     """
     basis, fixed, sets = summary.basis, 1 + n_covariates, [train, *tests]
-    mean = train.xx[0] * reciprocal(train.weight, train.weight > 0)
-    if basis.mix is None:
-        variance = diagonal(train.xx) - mean * train.xx[0]
-    else:
-        centred = train.xx - np.outer(mean, train.xx[0])
-        variance = np.einsum("kp,kp->p", basis.mix, centred @ basis.mix)
-    variance[0] = train.weight
-    varies = variance > np.maximum(basis.noise**2, 1e-12 * basis.size**2)
-    scale = np.sqrt(reciprocal(variance, varies))
+    scale = unit_scales(summary, train)
     if basis.mix is None:
         tables = [(s.xx * scale * scale[:, None], s.xy * scale[:, None], s.yy) for s in sets]
     else:
@@ -122,7 +150,11 @@ def _products(
         if compress and change.shape[1] - fixed > 1.5 * len(change):
             change = np.hstack([change[:, :fixed], np.linalg.qr(change[:, fixed:].T, mode="r").T])
         tables = [(s.xx, s.xy, s.yy) for s in (moments.rebased(change) for moments in sets)]
+    return partial_out(tables, fixed)
 
+
+def partial_out(tables: Sequence[tuple[np.ndarray, ...]], fixed: int) -> list[Products]:
+    """Remove the `fixed` leading columns from each (xx, xy, yy), as fitted on the first."""
     xx, xy, _ = tables[0]
     whiten = whitener(xx[None, :fixed, :fixed], fixed)[0][0]
     on_x, on_y = (whiten.T @ (whiten @ part) for part in (xx[:fixed, fixed:], xy[:fixed]))

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fvax.kernels.factors import reciprocal
+from fvax.kernels.factors import diagonal, reciprocal
 
 # On the correlation matrix, so n times these on standardised columns. Infinity fits nothing.
 PENALTIES = np.array([1e-6, 1e-5, 1e-4, *np.logspace(-3, 1, 9), 1e2, np.inf])
+# Eigenvalues this close, relatively, count as tied. On either side of it the error is about 1e-11.
+_TIED = 1e-5
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Ridge:
     """Every penalty's fit to the training products, from one eigendecomposition."""
 
     train: Products
+    unit: float = 1.0  # what a penalty of 1 means: the squared norm of a typical column
 
     @cached_property
     def _path(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -39,22 +42,44 @@ class Ridge:
     def coefficients(self, penalty: np.ndarray) -> np.ndarray:
         """(column, target) coefficients, under each target's own penalty."""
         spectrum, vectors, scores = self._path
-        return vectors @ (scores / (spectrum[:, None] + penalty))
+        return vectors @ (scores / (spectrum[:, None] + self.unit * penalty))
 
     def path_errors(self, test: Products) -> np.ndarray:
         """(penalty, target) squared errors on the test rows."""
         spectrum, vectors, scores = self._path
-        turned = Products(vectors.T @ test.xx @ vectors, vectors.T @ test.xy, test.yy)
-        finite = [turned.errors(scores / (spectrum[:, None] + p)) for p in PENALTIES[:-1]]
-        return np.array([*finite, test.yy])
+        xx, xy = vectors.T @ test.xx @ vectors, vectors.T @ test.xy
+        return test.yy + along_path(spectrum, self.unit * PENALTIES, scores, xx, xy)
 
     def generalised_errors(self, freedom: float) -> np.ndarray:
-        """(penalty, target) generalised cross-validation scores; `freedom` is n less the unpenalised."""
+        """(penalty, target) GCV scores; `freedom` is n less the unpenalised columns."""
         spectrum, _, scores = self._path
-        inverse = 1 / (spectrum + PENALTIES[:, None])
+        inverse = 1 / (spectrum + self.unit * PENALTIES[:, None])
         kept = spectrum * inverse
         residual = np.maximum(self.train.yy - (inverse * (2 - kept)) @ scores**2, 0)
         return residual * reciprocal(spare := freedom - kept.sum(1), spare > 0)[:, None] ** 2
+
+
+def along_path(
+    spectrum: np.ndarray, penalties: np.ndarray, scores: np.ndarray, xx: np.ndarray, xy: np.ndarray
+) -> np.ndarray:
+    """(penalty, m) values of b'(xx b - 2 xy), where b = scores / (spectrum + penalty) is (k, m).
+
+    With f = 1 / (spectrum + penalty), f_i f_j = (f_i - f_j) / (spectrum_j - spectrum_i). That
+    divisor is free of the penalty, so one (k, k) by (k, m) product serves the whole path. Where
+    two eigenvalues are tied, f_i f_j is the mean of their squares instead.
+    """
+    gap, size = spectrum - spectrum[:, None], _TIED * (spectrum + penalties.min())
+    apart = np.abs(gap) > np.maximum(size, size[:, None])
+    first = np.divide(xx, gap, out=np.zeros_like(xx), where=apart) @ scores
+    first -= xy
+    first *= scores
+    second = diagonal(xx)[:, None] * scores
+    tied = np.flatnonzero(apart.sum(1) < len(spectrum) - 1)
+    among = np.ix_(tied, tied)
+    second[tied] = (xx[among] * ~apart[among]) @ scores[tied]
+    second *= scores
+    inverse = 1 / (spectrum + penalties[:, None])
+    return 2 * inverse @ first + inverse**2 @ second
 
 
 def best_penalty(errors: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
