@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fvax._version import __version__
+from fvax.analyses.ceilings import ceilings
 from fvax.analyses.compute import compute, set_progress
+from fvax.analyses.contributions import contributions
 from fvax.analyses.decompose import decompose
 from fvax.analyses.diagnostics import diagnostics
 from fvax.analyses.ladder import ladder
@@ -31,7 +33,15 @@ from fvax.exceptions import (
 
 if TYPE_CHECKING:
     from fvax import datasets, plot
-    from fvax.tables import FeatureGroundedDecomposition, capacity_ladder, direction_r2
+    from fvax.tables import (
+        FeatureGroundedDecomposition,
+        capacity_ladder,
+        contrib_concat,
+        contrib_permute_below,
+        contrib_permute_current,
+        direction_r2,
+        run_experiments,
+    )
 
 __all__ = [
     "BasisWarning",
@@ -49,7 +59,12 @@ __all__ = [
     "TooFewUnitsWarning",
     "__version__",
     "capacity_ladder",
+    "ceilings",
     "compute",
+    "contrib_concat",
+    "contrib_permute_below",
+    "contrib_permute_current",
+    "contributions",
     "datasets",
     "decompose",
     "diagnostics",
@@ -60,6 +75,7 @@ __all__ = [
     "names",
     "plot",
     "regroup",
+    "run_experiments",
     "set_progress",
 ]
 

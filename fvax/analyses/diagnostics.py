@@ -125,16 +125,21 @@ def _sampling(options: Settings, error: np.ndarray, count: int) -> Warning | Non
     )
 
 
+def _marked(names: Any, marks: Any) -> str:
+    """The distinct names that are marked; a selection may have left a single one."""
+    return listing(list(dict.fromkeys(np.ravel(names)[np.ravel(marks)])))
+
+
 def _continuous(
     _: Settings, read_as: np.ndarray, feature: np.ndarray, group: np.ndarray
 ) -> Warning | None:
-    if not (found := read_as == "continuous").any():
+    if not np.any(found := read_as == "continuous"):
         return None
     return warns.ContinuousFamilyWarning(
         f"These groups are continuous, so their ceilings are NaN: "
-        f"{listing(list(dict.fromkeys(group[found])))}. Pass bins=5 for a bound that is exact over "
+        f"{_marked(group, found)}. Pass bins=5 for a bound that is exact over "
         f"the bins, or name columns of codes in categorical=. The continuous columns are "
-        f"{listing(list(feature[found]))}."
+        f"{_marked(feature, found)}."
     )
 
 
@@ -155,7 +160,7 @@ def _saturated_cells(
         return None
     return warns.SaturatedWarning(
         f"These groups have as many label cells as samples (k >= n = {int(n):,}), so their "
-        f"ceilings are 1 whatever the signal, and bound nothing: {listing(list(group[found]))}. "
+        f"ceilings are 1 whatever the signal, and bound nothing: {_marked(group, found)}. "
         "Read ceiling_cv, or use coarser labels or smaller groups."
     )
 
@@ -169,7 +174,7 @@ def _thin_cells(
     return warns.SampleSizeWarning(
         f"These groups have under {SAMPLES_PER_FEATURE} samples per label cell (up to "
         f"{cells[found].max():,.0f} cells for {int(n):,} samples), so their ceilings are inflated: "
-        f"{listing(list(group[found]))}. Compare them with null_ceiling, or read ceiling_cv."
+        f"{_marked(group, found)}. Compare them with null_ceiling, or read ceiling_cv."
     )
 
 
@@ -183,14 +188,14 @@ def _thin_units(
     group: np.ndarray,
 ) -> Warning | None:
     """Rows abound, but cells hold as few independent units as `_thin_cells` warns of."""
-    high = (floor > 1 / SAMPLES_PER_FEATURE).reshape(-1, len(group)).any(0)
+    high = (floor > 1 / SAMPLES_PER_FEATURE).reshape(-1, np.size(group)).any(0)
     found = high & (n >= SAMPLES_PER_FEATURE * spent_cells(n_cells, n_labeled, n))
     if not found.any():
         return None
     few = "heavily weighted rows" if str(unit) == "row" else f"independent {unit}s"
     return warns.SampleSizeWarning(
         f"The label cells of these groups rest on few {few}, so labels without signal would reach "
-        f"a ceiling of up to {np.nanmax(floor[..., found]):.2f}: {listing(list(group[found]))}. "
+        f"a ceiling of up to {np.nanmax(np.where(found, floor, 0)):.2f}: {_marked(group, found)}. "
         "Compare their ceilings with null_ceiling, or read ceiling_cv."
     )
 
@@ -199,6 +204,17 @@ _CELLS, _CEILING = (
     ("n_cells", "n_labeled", "n_samples", "group"),
     "ceiling|attainment|_loss$|cells$",
 )
+def _earlier_groups(options: Settings, n: int, n_columns: np.ndarray) -> Warning | None:
+    earlier = int(np.ravel(n_columns)[:-1].sum())
+    if options["method"] != "permute_current" or 3 * earlier < n:
+        return None
+    return warns.SampleSizeWarning(
+        f"permute_current regresses the last group on {earlier:,} earlier columns, with only {n:,} "
+        "samples. That removes much of its own signal too, so later groups read low. Pass pca=, "
+        "or use method='concat'."
+    )
+
+
 _RESAMPLED = "_adj$|_ci$|_boot$|^null_"
 RULES = [
     Rule(_dropped, ("n_dropped",), per_level=False),
@@ -219,6 +235,7 @@ RULES = [
     Rule(
         _units, ("enough_units", "adjustment", "rho_adj", "n_units", "resampling_unit"), _RESAMPLED
     ),
+    Rule(_earlier_groups, ("n_samples", "n_columns")),
     Rule(_sampling, ("share_se", "n_orderings"), "share"),
     Rule(_continuous, ("read_as", "feature", "feature_group")),
     Rule(_unmatched, ("unlabeled_found",)),

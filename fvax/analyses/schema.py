@@ -111,5 +111,53 @@ BUDGET = (
     )
 )
 
+CONTRIBUTIONS = FACTS | _table(
+    ("contribution", "direction group", "what the group adds to the held-out score, in order"),
+    ("contribution_fold", "fold direction group", "the contribution in one fold"),
+    ("score", "direction", "held-out score of the model on all groups"),
+    ("score_fold", "fold direction", "the score in one fold"),
+    ("score_shuffled", "direction", "held-out score with every group shuffled"),
+    ("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
+    ("variance_fraction", "direction", "share of all the targets' variance"),
+    ("pca_variance", "group", "share of the group's variance that PCA kept", "float64", False),
+    ("n_columns", "group", "columns that the group gives the model", "int64", False),
+)
+
+_BY_GROUP = _table(
+    ("ceiling", "direction group", "R² of the means of the group's label cells"),
+    ("alone", "direction group", "R² of the group fitted alone"),
+    ("attainment", "direction group", "alone / ceiling"),
+    ("ceiling_cv", "direction group", "held-out R² of the means of the group's label cells"),
+    ("alone_cv", "direction group", "held-out R² of the group fitted alone"),
+    ("attainment_cv", "direction group", "alone / ceiling, both held out"),
+    ("unlabeled_loss", "direction group", "share of variance among the unlabeled rows"),
+    ("within_cell_loss", "direction group", "share of variance within the label cells"),
+)
+
+CEILINGS = (
+    DIRECTIONS
+    | FACTS
+    | _BY_GROUP
+    | {
+        f"global_{name}": Variable(("group",), f"{variable.long_name}, over all latent variance")
+        for name, variable in _BY_GROUP.items()
+    }
+    | _table(
+        ("null_ceiling", "group", "noise floor: the ceiling expected of labels without signal"),
+        # Counts are floats, so that a continuous group can have none.
+        ("coverage", "group", "weighted share of the rows that have a label", "float64", False),
+        ("n_labeled", "group", "rows that have a label", "float64", False),
+        ("n_cells", "group", "distinct patterns among the labelled rows", "float64", False),
+        ("min_cell_size", "group", "rows in the smallest label cell", "float64", False),
+        ("read_as", "feature", "how the column was read: labels, binned or continuous", "O", False),
+        ("unlabeled_found", "feature", "the column has a value named as unlabeled", "bool", False),
+    )
+)
+
 # By the attribute `fvax_kind`.
-VARIABLES: dict[str, dict[str, Variable]] = {"budget": BUDGET, "ladder": BUDGET}
+VARIABLES: dict[str, dict[str, Variable]] = {
+    "budget": BUDGET,
+    "ladder": BUDGET,
+    "contributions": CONTRIBUTIONS,
+    "ceilings": CEILINGS,
+}

@@ -2,10 +2,20 @@
 
 from fvax.plot.budget import budget
 from fvax.plot.ceilings import ceilings
+from fvax.plot.contributions import contributions
 from fvax.plot.encoders import encoders
 from fvax.plot.global_budget import global_budget
 from fvax.plot.johnson import johnson
 from fvax.plot.ladder import ladder
 from fvax.plot.scree import scree
 
-__all__ = ["budget", "ceilings", "encoders", "global_budget", "johnson", "ladder", "scree"]
+__all__ = [
+    "budget",
+    "ceilings",
+    "contributions",
+    "encoders",
+    "global_budget",
+    "johnson",
+    "ladder",
+    "scree",
+]

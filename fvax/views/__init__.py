@@ -8,6 +8,7 @@ from fvax.views.bars import Bars, Segment
 from fvax.views.budget import budget
 from fvax.views.ceilings import Ceilings, ceilings
 from fvax.views.colors import COVARIATES, NOISE, POOLED, Fill, group_fill
+from fvax.views.contributions import Contributions, contributions
 from fvax.views.global_budget import global_budget
 from fvax.views.johnson import Johnson, johnson
 from fvax.views.labels import percent, shorten
@@ -24,6 +25,7 @@ __all__ = [
     "POOLED",
     "Bars",
     "Ceilings",
+    "Contributions",
     "Fill",
     "Johnson",
     "Ladder",
@@ -31,6 +33,7 @@ __all__ = [
     "Segment",
     "budget",
     "ceilings",
+    "contributions",
     "encoder_dims",
     "global_budget",
     "group_fill",
