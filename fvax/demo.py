@@ -1,0 +1,44 @@
+"""A first look: `python -m fvax.demo` names the directions of an autoencoder of digits."""
+
+import xarray as xr
+
+import fvax
+
+
+def report(ds: xr.Dataset) -> str:
+    """The budget of a computed result, as ASCII text if its names are."""
+    groups = [str(group) for group in ds["group"].values]
+    totals = ", ".join(
+        f"{ds[name].item():.1%} {words}"
+        for name, words in (("rho", "in sample"), ("rho_adj", "adjusted"), ("rho_cv", "held out"))
+    )
+    lines = [
+        f"{ds['n_samples'].item():,} samples, {ds.sizes['direction']} directions, "
+        f"{ds['n_features'].item()} feature columns in {len(groups)} groups.",
+        f"Explained: {totals}. Noise floor: {ds['null_r2'].item():.1%}.",
+        "",
+        "Share of all latent variance",
+    ]
+    shares = [*zip(groups, ds["global_share"].values, strict=True), ("noise", 1 - ds["rho"].item())]
+    width = max(len(name) for name, _ in shares)
+    lines += [f"  {name:<{width}} {x:6.1%}  {'#' * round(100 * x)}" for name, x in shares]
+
+    table = ds["share"].transpose("direction", "group").to_pandas()
+    table.insert(0, "variance", ds["variance_fraction"].values)
+    table["noise"] = ds["noise"].values
+    table = table.rename_axis(index=None, columns=None)
+    lines += ["", "Share of each direction's variance"]
+    lines += [f"  {line}" for line in table.to_string(float_format="{:.1%}".format).splitlines()]
+    lines += ["", "Names, from adjusted shares"]
+    lines += [f"  {label:<5} {name}" for label, name in fvax.names(ds).to_series().items()]
+    return "\n".join(lines)
+
+
+def main() -> None:
+    """Print the budget of the digits example."""
+    print("What do the codes of an autoencoder of handwritten digits stand for?\n", flush=True)
+    print(report(fvax.compute(fvax.decompose(*fvax.datasets.digits()))))
+
+
+if __name__ == "__main__":
+    main()
