@@ -97,22 +97,6 @@ def read_column(
     return read, levels and Levels(levels.names, bool((read == MISSING_CODE).any()))
 
 
-def labels_as_known(column: pd.Series, name: str, role: str, levels: Levels) -> np.ndarray:
-    """(sample,) codes of new rows under the levels that an earlier table had."""
-    codes, values = distinct(column, name, role)
-    known = {label: i for i, label in enumerate(levels.names)}
-    if levels.has_missing:
-        known[""] = MISSING_CODE
-    texts = [_label(value) for value in values] + [""] * bool((codes < 0).any())
-    if unseen := [text for text in texts if text not in known]:
-        what = f"the level {unseen[0]!r}" if unseen[0] else "missing labels"
-        raise ValueError(
-            f"Column {name!r} of {role} has {what}, which the bank was not built with. "
-            "Leave those rows out, or build the bank from a table that includes them."
-        )
-    return np.array([known[text] for text in texts], dtype=np.float64)[codes]
-
-
 def _scalar(cell: Any) -> Any:
     """The value in a one-element array or tensor, which is how PyRadiomics returns numbers."""
     shape = getattr(cell, "shape", None)

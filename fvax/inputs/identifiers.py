@@ -7,9 +7,10 @@ import numpy as np
 from fvax.inputs.containers import Table
 from fvax.inputs.names import listing
 
-_LEFTOVER = re.compile(r"^(?:Unnamed: \d+.*|__index_level_\d+__|)$")
+_LEFTOVER = re.compile(r"Unnamed: \d+.*|__index_level_\d+__|")
 _ID_NAME = re.compile(
-    r"^(?:(?i:(?:.*[ _.-])?(?:id|idx|index)|level_0|row|row[ _.]?(?:n[ro]|num|number))|.*[a-z]I[Dd])$",
+    r"(?i:(.*[ _.-])?(id|idx)|index|level_0|(row|sample)[ _.]?(index|n[ro]|num|number)?)"
+    r"|.*[a-z]I[Dd]"
 )
 _MIN_ROWS = 10
 _NEARLY_ALL = 0.8

@@ -20,26 +20,24 @@ from fvax.inputs.sources import Source
 def read_lazily(
     sources: Mapping[str, Source],
     categorical: Mapping[str, Collection[int]],
-    keep_nan: Mapping[str, bool],
+    nan_allowed: Collection[str],
     drop: bool,
     zero_weights: bool,
 ) -> tuple[dict[str, Table], dict[str, RowFacts]]:
     """Tables and row facts by role. Subjects come back in memory."""
     readers: dict[str, Any] = {}
     for role, source in sources.items():
-        data = source.data
-        if isinstance(data, list) and all(column.dtype.kind in "fiu" for column in data):
-            numeric = not categorical[role]
+        data, declared, keep_nan = source.data, categorical.get(role, ()), role in nan_allowed
+        if isinstance(data, list):
+            numeric = all(column.dtype.kind in "fiu" for column in data)
         else:
             numeric = isinstance(data, da.Array) and data.dtype.kind in "fiub"
-            numeric = numeric and not categorical[role]
         if role == "subjects":
             readers[role] = _Subjects(source)
-        elif numeric:
-            readers[role] = _Numbers(source, drop, keep_nan[role])
+        elif numeric and not declared:
+            readers[role] = _Numbers(source, drop, keep_nan)
         else:
-            by_row = drop or zero_weights
-            readers[role] = Partitions(source, categorical[role], drop, keep_nan[role], by_row)
+            readers[role] = Partitions(source, declared, drop, keep_nan, drop or zero_weights)
     scans = {role: reader.scan() for role, reader in readers.items()}
     if any(scans.values()):
         (scans,) = dask.compute(scans)
@@ -117,6 +115,6 @@ def _dense(block: Any, dtype: type) -> np.ndarray:
     return np.ma.filled(block.astype(dtype, copy=False), np.nan)
 
 
-def _gaps(block: np.ndarray, keep_nan: bool) -> tuple[np.ndarray, np.ndarray]:
+def _gaps(block: np.ndarray, keep_nan: bool) -> tuple[Any, Any]:
     """(sample,) which rows are complete, and (column,) which columns are empty."""
     return ~unusable(block, keep_nan).any(axis=1), np.isnan(block).all(axis=0)

@@ -74,7 +74,7 @@ def _check_block(
     kinds = ["missing (NaN)"] * bool(np.isnan(found).any()) + ["infinite"] * bool(
         np.isinf(found).any()
     )
-    names = _named(bad.any(axis=0), columns)
+    names = _named(np.asarray(bad.any(axis=0)), columns)
     rows = ""
     if whole is not None:
         at = np.flatnonzero(bad.any(axis=1))
@@ -90,4 +90,6 @@ def _check_block(
 
 def _named(marked: np.ndarray, columns: Sequence[str]) -> list[str]:
     """The marked columns' names. With several encoders, the names repeat along the columns."""
-    return list(dict.fromkeys(str(columns[j % len(columns)]) for j in np.flatnonzero(marked)))
+    return list(
+        dict.fromkeys(str(columns[j % len(columns)]) for j in np.flatnonzero(marked).tolist())
+    )

@@ -46,7 +46,7 @@ class Partitions:
         self.source, self.categorical = source, categorical
         self.drop, self.keep_nan, self.by_row = drop, keep_nan, by_row
         data = source.data
-        self.data = (
+        self.data: Any = (
             [data[:, j] for j in range(data.shape[1])] if isinstance(data, da.Array) else data
         )
         self.is_frame = not isinstance(self.data, list)

@@ -32,24 +32,14 @@ def load_rows(
     for role, source in sources.items():
         if role not in ("weights", "subjects"):
             check_leftovers(source.columns, role)
-    declared = dict.fromkeys(sources, ()) | {"features": categorical, "subjects": (0,)}
-    nan_allowed = {role: keep_nan and role == "features" for role in sources}
-    tables = {
-        role: read_in_memory(source, declared[role])
-        for role, source in sources.items()
-        if not source.is_lazy
-    }
-    zero_weights = "weights" in tables and bool((tables["weights"].values == 0).any())
-    lazy = {role: source for role, source in sources.items() if source.is_lazy}
-    facts: dict[str, RowFacts] = {}
-    if lazy:
-        scanned, facts = read_lazily(lazy, declared, nan_allowed, drop, zero_weights)
-        tables = {role: (tables | scanned)[role] for role in sources}
-
+    nan_allowed = ["features"] if keep_nan else []
+    tables, facts = load_tables(
+        sources, {"features": categorical, "subjects": (0,)}, drop, nan_allowed
+    )
     for role, table in tables.items():
         _check_contents(table, role)
         if isinstance(table.values, np.ndarray):
-            facts[role] = _facts_in_memory(table, role, nan_allowed[role])
+            facts[role] = _facts_in_memory(table, role, role in nan_allowed)
     orders = row_orders(tables)
     keep, n_dropped = _rows_to_keep(tables, facts, orders, drop)
 
@@ -60,11 +50,31 @@ def load_rows(
         if rows is not None:
             table = _take(table, rows, facts[role].codes if keep is not None else {})
         if not isinstance(table.values, np.ndarray) or facts[role].complete is not None:
-            table = checked(table, role, nan_allowed[role])
+            table = checked(table, role, role in nan_allowed)
         if role in ("latent", "features", "covariates"):
             check_identifiers(table, role)
         tables[role] = table
     return tables, n_dropped
+
+
+def load_tables(
+    sources: Mapping[str, Source],
+    categorical: Mapping[str, Collection[int]],
+    drop: bool = False,
+    nan_allowed: Collection[str] = (),
+) -> tuple[dict[str, Table], dict[str, RowFacts]]:
+    """Unchecked tables by role, and what the one scan of the lazy ones found."""
+    tables = {
+        role: read_in_memory(source, categorical.get(role, ()))
+        for role, source in sources.items()
+        if not source.is_lazy
+    }
+    lazy = {role: source for role, source in sources.items() if role not in tables}
+    if not lazy:
+        return tables, {}
+    zero_weights = "weights" in tables and not tables["weights"].values.all()
+    scanned, facts = read_lazily(lazy, categorical, nan_allowed, drop, zero_weights)
+    return {role: (tables | scanned)[role] for role in sources}, facts
 
 
 def _check_contents(table: Table, role: str) -> None:
@@ -79,8 +89,9 @@ def _check_contents(table: Table, role: str) -> None:
     labels = [j for j, levels in table.levels.items() if levels != BOOLEAN]
     if labels and role in ("latent", "weights"):
         name = table.columns[labels[0] % len(table.columns)]
+        example = table.levels[labels[0]].names[0]
         raise TypeError(
-            f"Column {name!r} of {role} holds labels, such as {table.levels[labels[0]].names[0]!r}, "
+            f"Column {name!r} of {role} holds labels, such as {example!r}, "
             f"but {role} must be numbers. Convert it with pd.to_numeric, or take it out with "
             f"df.set_index({name!r}) or df.drop(columns=[{name!r}])."
         )
@@ -98,7 +109,7 @@ def _facts_in_memory(table: Table, role: str, keep_nan: bool) -> RowFacts:
         return RowFacts(None, codes)
     if not keep_nan:
         check_not_empty(np.isnan(values).all(axis=0), table.columns, role)
-    return RowFacts(~unusable(values, keep_nan).any(axis=1), codes)
+    return RowFacts(np.asarray(~unusable(values, keep_nan).any(axis=1)), codes)
 
 
 def _rows_to_keep(

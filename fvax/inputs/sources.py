@@ -13,6 +13,8 @@ import xarray as xr
 from fvax.inputs.limits import check_width
 from fvax.inputs.names import as_names, listing, repeated
 
+# In the `attrs` of a frame that fvax made from unlabelled rows: its default index means nothing.
+UNLABELLED = "fvax_unlabelled"
 _MAX_DENSE_ENTRIES = 2**29
 
 
@@ -54,9 +56,12 @@ class Source:
 
     @property
     def is_lazy(self) -> bool:
-        return isinstance(self.data, list | da.Array) or nw.dependencies.is_dask_dataframe(
-            self.data
-        )
+        return isinstance(self.data, list | da.Array) or is_dask_frame(self.data)
+
+
+def is_dask_frame(data: Any) -> bool:
+    """Whether this is a dask frame or series, without the cost of importing them."""
+    return type(data).__module__.startswith("dask.dataframe")
 
 
 def open_source(data: Any, role: str) -> Source:
@@ -74,12 +79,13 @@ def open_source(data: Any, role: str) -> Source:
         labels = None if data.name is None else pd.Index([data.name])
         return Source(data.to_frame(), role, labels, data.index)
     if isinstance(data, pd.DataFrame):
-        return Source(data, role, data.columns, data.index)
+        unlabelled = data.attrs.get(UNLABELLED) and data.index.equals(pd.RangeIndex(len(data)))
+        return Source(data, role, data.columns, None if unlabelled else data.index)
     if isinstance(data, xr.DataArray):
         return _from_data_array(data, role)
     if isinstance(data, xr.Dataset):
         return _from_dataset(data, role)
-    if type(data).__module__.startswith("dask.dataframe"):
+    if is_dask_frame(data):
         frame = data.to_frame() if data.ndim == 1 else data
         return Source(frame, role, None if data.ndim == 1 and data.name is None else frame.columns)
     other = nw.from_native(data, pass_through=True, allow_series=True)
@@ -93,7 +99,8 @@ def _from_array(data: Any, role: str) -> Source:
         if np.prod(data.shape, dtype=float) > _MAX_DENSE_ENTRIES:
             raise ValueError(
                 f"{role} is a sparse matrix of shape {data.shape}, too large to make dense at "
-                "once. Pass it in row chunks: dask.array.from_array(x.tocsr(), chunks=(10_000, -1))."
+                "once. Pass it in row chunks: "
+                "dask.array.from_array(x.tocsr(), chunks=(10_000, -1))."
             )
         return Source(data if data.ndim == 2 else data.toarray()[:, None], role, None)
     if isinstance(data, list | tuple):
@@ -104,7 +111,7 @@ def _from_array(data: Any, role: str) -> Source:
         )
     given = type(data).__name__
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float if data.dtype.kind in "fiu" else object).filled(np.nan)
+        data = np.ma.filled(data.astype(float if data.dtype.kind in "fiu" else object), np.nan)
     elif type(data).__module__.startswith("zarr"):
         data = da.from_zarr(data)
     elif not isinstance(data, da.Array):

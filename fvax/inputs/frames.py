@@ -1,0 +1,99 @@
+"""Hand a bank back as a frame, and read new rows in the way that an earlier table was read."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fvax.inputs.containers import MISSING_CODE, Levels, Matrix
+from fvax.inputs.names import listing
+from fvax.inputs.onehot import map_rows
+from fvax.inputs.sources import open_source
+
+UNLABELLED = "fvax_unlabelled"
+
+
+def as_frame(values: Matrix, columns: tuple[str, ...], index: pd.Index | None, like: Any) -> Any:
+    """A pandas frame; or, if lazy, a dask frame where `like` is one and a DataArray otherwise."""
+    if not isinstance(values, da.Array):
+        return _pandas(values, columns, index)
+    if not type(like).__module__.startswith("dask.dataframe"):
+        coords: Any = {}
+        if isinstance(index, pd.MultiIndex):
+            coords = xr.Coordinates.from_pandas_multiindex(index, "sample")
+        elif index is not None:
+            coords = {"sample": index.rename("sample")}
+        bank = xr.DataArray(values, dims=("sample", "feature"), coords=coords)
+        return bank.assign_coords(feature=list(columns))
+    import dask.dataframe as dd  # slow to import, but whoever passed a dask frame has done so
+
+    edges = np.cumsum([0, *values.chunks[0]])
+    parts = [
+        dask.delayed(_pandas)(block, columns, None if index is None else index[start:stop])
+        for block, start, stop in zip(values.to_delayed()[:, 0], edges, edges[1:], strict=False)
+    ]
+    meta = _pandas(np.empty((0, len(columns))), columns, None if index is None else index[:0])
+    return dd.from_delayed(parts, meta=meta, verify_meta=False)
+
+
+def read_like(
+    data: Any, columns: tuple[str, ...], levels: dict[int, Levels]
+) -> tuple[Matrix, pd.Index | None]:
+    """These columns of `data` as (sample, column) numbers and codes, and its row labels."""
+    from fvax.inputs.rows import load_tables
+
+    role = "new_rows"
+    source = open_source(data, role)
+    place = {name: j for j, name in enumerate(source.columns)}
+    if absent := [name for name in columns if name not in place]:
+        raise ValueError(
+            f"{role} lacks columns that the bank was built from: {listing(absent)}. Add them."
+        )
+    chosen, whole = [place[name] for name in columns], source.data
+    if isinstance(whole, list):
+        part = [whole[j] for j in chosen]
+    elif hasattr(whole, "iloc"):
+        part = whole.iloc[:, chosen]
+    else:
+        part = (whole.tocsc() if hasattr(whole, "tocsc") else whole)[:, chosen]
+    source = replace(source, data=part, labels=pd.Index(columns))
+    table = load_tables({role: source}, {role: list(levels)})[0][role]
+    values = table.values
+    if table.levels:
+        recode = partial(_recode, columns=columns, found=table.levels, known=levels)
+        values = map_rows(recode, values, len(columns), np.float64)
+    return values, table.index
+
+
+def _pandas(values: np.ndarray, columns: tuple[str, ...], index: pd.Index | None) -> pd.DataFrame:
+    frame = pd.DataFrame(values, index=index, columns=list(columns), copy=False)
+    if index is None:
+        frame.attrs[UNLABELLED] = True
+    return frame
+
+
+def _recode(
+    block: np.ndarray, columns: tuple[str, ...], found: dict[int, Levels], known: dict[int, Levels]
+) -> np.ndarray:
+    """Turn the codes of the `found` levels into those of the `known` ones."""
+    block = block.astype(np.float64)
+    for j, levels in found.items():
+        code: dict[str | None, float] = {None: np.nan}
+        if j in known:
+            code = {name: i for i, name in enumerate(known[j].names)}
+            code |= {None: MISSING_CODE} if known[j].has_missing else {}
+        used, where = np.unique(block[:, j].astype(np.intp), return_inverse=True)
+        labels = [None if i == MISSING_CODE else levels.names[i] for i in used]
+        if unseen := [label for label in labels if label not in code]:
+            what = "missing labels" if unseen == [None] else f"the labels {listing(unseen)}"
+            raise ValueError(
+                f"Column {columns[j]!r} of new_rows has {what}, which the bank was not built "
+                "with. Leave those rows out, or build the bank from a table that includes them."
+            )
+        block[:, j] = np.array([code[label] for label in labels])[where]
+    return block
