@@ -71,7 +71,7 @@ def open_source(data: Any, role: str) -> Source:
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         flat = data.to_flat_index() if isinstance(data, pd.MultiIndex) else data
         return Source(pd.Series(flat).to_frame(), role, None)
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not isinstance(data, xr.Dataset):
         frame = pd.DataFrame(dict(data))
         labelled = any(isinstance(column, pd.Series) for column in data.values())
         return Source(frame, role, frame.columns, frame.index if labelled else None)

@@ -1,0 +1,133 @@
+"""Users' tables give the clean table's arrays, or an error that names the column and the cause."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fvax.inputs import read_inputs, read_raw
+
+N = 30
+RNG = np.random.default_rng(0)
+Z = pd.DataFrame(RNG.normal(size=(N, 3)), columns=["z0", "z1", "z2"])
+X = pd.DataFrame({"size": RNG.normal(size=N), "site": ["b", "a", "c"] * 10})
+CLEAN = np.column_stack([X["size"], X.site == "b", X.site == "c"])
+SIZE = X["size"]
+SAME = {
+    "pandas": X,
+    "polars": pl.DataFrame(X.to_dict("list")),
+    "dataset": xr.Dataset({name: ("sample", X[name].tolist()) for name in X}),
+    "sorted dataset": xr.Dataset.from_dataframe(X.astype({"site": object}).sort_values("size")),
+    "records": X.to_dict("records"),
+    "nullable": X.convert_dtypes(),
+    "arrow": X.convert_dtypes(dtype_backend="pyarrow"),
+    "unused category": X.assign(site=pd.Categorical(X.site, ["z", "c", "b", "a"])),
+    "text numbers": X.assign(size=SIZE.map(repr)),
+    "decimals": X.assign(size=SIZE.map(Decimal)),
+    "0-d arrays": X.assign(size=pd.Series([np.array(v) for v in SIZE], dtype=object)),
+    "outer spaces": X.assign(site=["b ", " a", "c"] + ["b", "a", "c"] * 9),
+    "sorted": X.sort_values("size"),
+    "text index": X.set_axis(X.index.astype(str)).sort_index(),
+}
+REFUSED = {
+    "'size'.*decimal=','": X.assign(size=SIZE.map(lambda v: f"{v:.2f}".replace(".", ","))),
+    "NaN.*'size'": X.assign(size=["n/a", *SIZE[1:].map(repr)]),
+    "'size'.*'<0.1'": X.assign(size=["<0.1", *SIZE[1:].map(repr)]),
+    "infinite.*'size'": X.assign(size=[np.inf, *SIZE[1:]]),
+    "'site'.*amounts or codes": X.assign(site=["1", "2", "3"] * 10),
+    "'site'.*only in case": X.assign(site=["a", "A", "b"] * 10),
+    "'day'.*to_datetime": X.assign(day=["01/02/2024", "02/02/2024"] * 15),
+    "'Unnamed: 0'.*index_col": X.assign(**{"Unnamed: 0": range(N)}),
+    "'patient_id'.*identifier": X.assign(patient_id=range(N)),
+    "'name'.*identifier": X.assign(name=[f"p{i}" for i in range(N)]),
+    "empty columns.*'notes'": X.assign(notes=np.nan),
+    "duplicate column names: 'a'": X.set_axis(["a", "a"], axis=1),
+    "duplicate row labels": X.set_axis([0, *range(N - 1)]),
+    "1 only in latent": X.iloc[1:],
+    "no rows": X.iloc[:0],
+    "10,000": np.broadcast_to(0.0, (N, 10**8)),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_clean_bank(form):
+    bank = read_inputs(Z, SAME[form]).features
+    assert bank.columns == ("size", "site=b", "site=c")
+    assert_array_equal(bank.values, CLEAN)
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_an_ambiguous_table_is_refused_by_name(message):
+    with pytest.raises(ValueError, match=message):
+        read_inputs(Z, REFUSED[message])
+
+
+def test_dates_become_seconds():
+    days = pd.Series(pd.date_range("1970-01-02", periods=N))
+    for column in (days, days.dt.tz_localize("UTC"), days.dt.date, days - pd.Timestamp(0)):
+        assert_allclose(read_inputs(Z, column).features.values[:, 0], 86400 * np.arange(1, N + 1))
+
+
+def test_arrays_are_private_and_keep_their_precision():
+    single = Z.to_numpy(np.float32)
+    inputs = read_inputs(single, scipy.sparse.csr_array(CLEAN))
+    assert not np.shares_memory(inputs.latent.values, single)
+    assert inputs.latent.precision == np.finfo(np.float32).eps
+    assert_array_equal(inputs.features.values, CLEAN)
+
+
+def test_a_transposed_latent_is_recognised():
+    for latent in (Z.T, Z.to_numpy().T):
+        with pytest.raises(ValueError, match="latent looks transposed"):
+            read_inputs(latent, X)
+
+
+def test_weights_and_subjects_follow_their_labels():
+    weights = pd.Series(np.arange(1.0, N + 1))
+    inputs = read_inputs(Z, X, weights=weights[::-1], subjects=X.site[::-1])
+    assert_array_equal(inputs.weights, weights)
+    assert_array_equal(inputs.subjects, [1, 0, 2] * 10)
+    with pytest.raises(ValueError, match="negative"):
+        read_inputs(Z, X, weights=list(weights - 2))
+
+
+def test_dropped_rows_are_counted_and_take_their_levels_with_them():
+    holes = X.assign(size=SIZE.where(X.site != "a"))
+    inputs = read_inputs(Z, holes, weights=[0] + [1] * (N - 1), missing="drop")
+    assert (inputs.n_dropped, inputs.features.columns) == (10, ("size", "site=c"))
+    assert_array_equal(inputs.latent.values, Z[X.site != "a"][1:])
+    assert np.isnan(read_raw(Z, holes, keep_nan=True).features.values).sum() == 10
+
+
+def test_missing_labels_are_a_level_and_constant_text_keeps_its_group():
+    inputs = read_inputs(Z, {"site": ["a", None, "b"] * 10, "version": ["v1"] * N})
+    assert inputs.features.columns == ("site=b", "site=<missing>", "version")
+    assert inputs.group_of.tolist() == [0, 0, 1]
+
+
+def test_groups_keep_the_users_order():
+    for groups in ({"site": "b", "size": "a"}, {"b": ["site"], "a": ["size"]}):
+        inputs = read_inputs(Z, X, groups)
+        assert (inputs.groups, inputs.group_of.tolist()) == (("b", "a"), [1, 0, 0])
+    for groups in (["ze", "te"], lambda name: name[2:]):
+        assert read_inputs(Z, X, groups).groups == ("ze", "te")
+    for message, groups in {
+        "no group: 'site'": {"size": "a"},
+        "'size' is in more than one": {"a": ["size"], "b": ["size", "site"]},
+        "unknown columns: 'sise'": {"size": "a", "site": "a", "sise": "a"},
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            read_inputs(Z, X, groups)
+
+
+def test_further_latent_dimensions_are_laid_side_by_side():
+    stack = xr.DataArray(np.stack([Z, 2 * Z]), dims=("layer", "sample", "latent"))
+    for latent in (stack, stack.chunk(sample=7, latent=2)):
+        read = read_inputs(latent, X).latent
+        assert (list(read.encoders), len(read.columns)) == (["layer"], 3)
+        assert_array_equal(read.values, np.hstack([Z, 2 * Z]))
