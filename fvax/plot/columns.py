@@ -18,25 +18,26 @@ class Columns:
         names = shorten(labels, 28)
         self.names = [name + MARK * bool(mark) for name, mark in zip(names, marked, strict=True)]
         self.shares = [] if variance is None else [percent(share) for share in variance]
-        self.lines = [
-            name.replace(" more", "\nmore") if name[0:1].isdigit() else name for name in self.names
-        ]
         n = len(self.names)
         self.width = min(max(0.42 * n, 1.2 + 0.3 * n), 9.0)
 
-    def _fit(self, width: float) -> bool:
-        words = [word for line in self.lines for word in line.split("\n")]
-        return inches([*words, *self.shares]) + 0.02 <= width / len(self.names)
+    def _flat(self, width: float) -> list[str] | None:
+        """The names, whole or on two lines, if they fit side by side on axes of this width."""
+        for names in (self.names, [name.replace(" ", "\n", 1) for name in self.names]):
+            lines = [line for name in names for line in name.splitlines()]
+            if inches([*lines, *self.shares]) + 0.02 <= width / len(names):
+                return names
+        return None
 
     @property
     def height(self) -> float:
         """The inches that the labels take on axes of the usual width."""
-        return 0.3 if self._fit(self.width) else inches(self.names) + inches(self.shares) + 0.1
+        return 0.3 if self._flat(self.width) else inches(self.names) + inches(self.shares) + 0.1
 
     def draw(self, canvas: Canvas) -> None:
         """Label the columns, which stand at 0, 1, 2, ..."""
-        n, flat = len(self.names), self._fit(canvas.width)
-        texts = self.lines if flat else self.names
+        n, flat = len(self.names), self._flat(canvas.width)
+        texts = flat or self.names
         if self.shares:
             gap = "\n" if flat else "  "
             texts = [text + gap + share for text, share in zip(texts, self.shares, strict=True)]

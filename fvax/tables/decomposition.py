@@ -73,7 +73,8 @@ class FeatureGroundedDecomposition:
         **options: Any,
     ) -> None:
         # The held-out game costs nothing until `shap(cv=True)` asks for it.
-        ds = decompose(df_latent, df_feat, feat_to_group, **(options | {"cv_shares": True}))
+        with_game: dict[str, Any] = options | {"cv_shares": True}
+        ds = decompose(df_latent, df_feat, feat_to_group, **with_game)
         frames.check_columns(frames.check_tabular(ds), "group")
         self._memo, self._progress = Memo(ds, progress), progress
         self._inputs = [_snapshot(each) for each in (df_latent, df_feat, feat_to_group)]

@@ -59,7 +59,7 @@ class Memo:
         for name in names:
             variable = self.lazy.variables[name]
             array = da.Array(graph, variable.data.name, variable.chunks, variable.dtype)
-            wanted[name] = variable.copy(data=array)
+            wanted[name] = xr.Variable(variable.dims, array, variable.attrs)
         computed = compute(xr.Dataset(wanted), self._progress)
 
         self._known |= {name: computed.variables[name] for name in names}
