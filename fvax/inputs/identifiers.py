@@ -54,6 +54,11 @@ def check_identifiers(table: Table, role: str) -> None:
 
 
 def _identifier(name: str, role: str, evidence: str) -> ValueError:
+    if separator := re.search(r"[;\t]", name):
+        return ValueError(
+            f"Column {name!r} of {role} looks like several columns read as one: it has "
+            f"{evidence}. Read the file with sep={separator[0]!r}."
+        )
     rename = (
         " If it is a measurement, rename it." if "whole" in evidence and role != "latent" else ""
     )

@@ -1,6 +1,7 @@
 """Decide what a column of text holds: labels, numbers, or something too ambiguous to read."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -77,13 +78,14 @@ def check_case(labels: Sequence[str], name: str, role: str) -> None:
     """Refuse distinct labels that differ only in case: "Aa" and "AA" may or may not be one."""
     first: dict[str, str] = {}
     for label in labels:
-        twin = first.setdefault(" ".join(label.casefold().split()), label)
+        folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        twin = first.setdefault(" ".join(folded.split()), label)
         if twin != label:
             keep = f"fvax.encode_features(df, categorical=[{name!r}])"
             if role == "subjects":
                 keep = "pd.factorize(subjects)[0]"
             raise ValueError(
-                f"Column {name!r} of {role} has levels that differ only in case or spacing: "
+                f"Column {name!r} of {role} has levels that differ only in case or typing: "
                 f"{twin!r} and {label!r}. If they are one level, spell them alike, as with "
                 f"df[{name!r}].str.lower(). If they are two, use {keep}."
             )

@@ -41,6 +41,8 @@ REFUSED = {
     "infinite.*'size'": X.assign(size=[np.inf, *SIZE[1:]]),
     "'site'.*amounts or codes": X.assign(site=["1", "2", "3"] * 10),
     "'site'.*only in case": X.assign(site=["a", "A", "b"] * 10),
+    "'site'.*'a' and 'a.'": X.assign(site=["a", "a.", "b"] * 10),
+    "sep=';'": pd.DataFrame({"size;site": SIZE.map("{};a".format)}),
     "'day'.*to_datetime": X.assign(day=["01/02/2024", "02/02/2024"] * 15),
     "'Unnamed: 0'.*index_col": X.assign(**{"Unnamed: 0": range(N)}),
     "'patient_id'.*identifier": X.assign(patient_id=range(N)),
