@@ -111,16 +111,19 @@ BUDGET = (
     )
 )
 
-CONTRIBUTIONS = FACTS | _table(
-    ("contribution", "direction group", "what the group adds to the held-out score, in order"),
-    ("contribution_fold", "fold direction group", "the contribution in one fold"),
-    ("score", "direction", "held-out score of the model on all groups"),
-    ("score_fold", "fold direction", "the score in one fold"),
-    ("score_shuffled", "direction", "held-out score with every group shuffled"),
-    ("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
-    ("variance_fraction", "direction", "share of all the targets' variance"),
-    ("pca_variance", "group", "share of the group's variance that PCA kept", "float64", False),
-    ("n_columns", "group", "columns that the group gives the model", "int64", False),
+CONTRIBUTIONS = (
+    _table(
+        ("contribution", "direction group", "what the group adds to the held-out score, in order"),
+        ("contribution_fold", "fold direction group", "the contribution in one fold"),
+        ("score", "direction", "held-out score of the model on all groups"),
+        ("score_fold", "fold direction", "the score in one fold"),
+        ("score_shuffled", "direction", "held-out score with every group shuffled"),
+        ("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
+        ("variance_fraction", "direction", "share of all the targets' variance"),
+        ("pca_variance", "group", "share of the group's variance that PCA kept", "float64", False),
+        ("n_columns", "group", "columns that the group gives the model", "int64", False),
+    )
+    | FACTS
 )
 
 _BY_GROUP = _table(
