@@ -28,7 +28,7 @@ def ridge_folds(
     # Kept alive together, since the sample knows a matrix that it has cut by its identity.
     columns = [sample.targets.columns(at) for at in spans(sample.targets.direction_chunks)]
     for chunk, targets in zip(chunks, columns, strict=True):
-        data = chunk.by_cell, plan, asked
+        data = graph.call(ordered_ridge.tabulate, chunk.by_cell, plan), plan, asked
         inner = [
             graph.call(ordered_ridge.inner_errors, *data, piece, _INNER_TASKS)
             for piece in range(_INNER_TASKS)

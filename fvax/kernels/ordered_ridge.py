@@ -1,18 +1,21 @@
 """Ordered contributions of the held-out ridge, from a summary's moments alone."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fvax.kernels.factors import diagonal, pivoted_root, reciprocal, squares
+from fvax.kernels.factors import diagonal, reciprocal, squares
 from fvax.kernels.held_out import choose_penalty, inner_search, partial_out, split, unit_scales
 from fvax.kernels.moments import Moments
 from fvax.kernels.ordered import Experiment, Scored, Truth, shuffled_products
-from fvax.kernels.preparation import Preparation, Recipe, prepare
+from fvax.kernels.preparation import Preparation, Recipe, prepare, stand_in
 from fvax.kernels.resampling import Plan
 from fvax.kernels.ridge import Products, Ridge
-from fvax.kernels.summary import Summary
+from fvax.kernels.summary import Held, Summary
+
+# Held rows are replaced by their cells' moments if those are no more than this many numbers.
+_SMALL = 2**22
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,17 @@ class RidgeFits:
     """A fold's preparation, and the (prepared column, target) coefficients of each of its fits."""
 
     preparation: Preparation
-    coefficients: list[np.ndarray]
+    coefficients: Iterable[np.ndarray]
+
+
+def tabulate(summary: Summary, plan: Plan) -> Summary:
+    """The summary as moments by cell, if small: some forty sets are then sums and not products."""
+    held, total = summary.cells, summary.total
+    if not isinstance(held, Held) or plan.n_cells * (total.xx.size + total.xy.size) > _SMALL:
+        return summary
+    rows = (held.cell == cell for cell in range(plan.n_cells))
+    first, *rest = (Moments.of(held.x[own], held.y[own]) for own in rows)
+    return replace(summary, cells=first.map(lambda *sums: np.stack(sums), *rest))
 
 
 def inner_errors(
@@ -40,7 +53,8 @@ def inner_errors(
 def fit_fold(
     summary: Summary, plan: Plan, experiment: Experiment, fold: int, *inner: dict[int, np.ndarray]
 ) -> RidgeFits:
-    return _fit(summary, plan, experiment, split(summary, plan, fold)[0], fold, inner)
+    fits = _fit(summary, plan, experiment, split(summary, plan, fold)[0], fold, inner)
+    return replace(fits, coefficients=list(fits.coefficients))
 
 
 def score_fold(
@@ -85,14 +99,17 @@ def _fit(
     fold: int,
     inner: Sequence[dict[int, np.ndarray]],
 ) -> RidgeFits:
-    preparation, coefficients = _prepare(summary, experiment.recipe, train), []
-    for fit, (ridge, _, back) in enumerate(_problems(summary, experiment, preparation, train)):
-        errors = [piece[fold][fit] for piece in inner if fold in piece]
-        fitted = ridge.coefficients(
-            choose_penalty(summary, plan, ridge, float(train.count) - 1, errors)
-        )
-        coefficients.append(fitted if back is None else back @ fitted)
-    return RidgeFits(preparation, coefficients)
+    """The fits are made one at a time, as they are read: there may be hundreds."""
+    preparation = _prepare(summary, experiment.recipe, train)
+
+    def coefficients() -> Iterator[np.ndarray]:
+        for fit, (ridge, _, back) in enumerate(_problems(summary, experiment, preparation, train)):
+            errors = [piece[fold][fit] for piece in inner if fold in piece]
+            penalty = choose_penalty(summary, plan, ridge, float(train.count) - 1, errors)
+            fitted = ridge.coefficients(penalty)
+            yield fitted if back is None else back @ fitted
+
+    return RidgeFits(preparation, coefficients())
 
 
 def _prepare(summary: Summary, recipe: Recipe, train: Moments) -> Preparation:
@@ -140,8 +157,7 @@ def _changed(sets: list[Products], change: np.ndarray) -> list[Products]:
 
 def _stand_in(summary: Summary, xx: np.ndarray) -> np.ndarray:
     """(rank, k) rows that have these centred products in the summary's basis."""
-    size = np.sqrt(diagonal(summary.total.xx)[1:])
-    return pivoted_root(xx / size / size[:, None], 1e-14)[0] * size
+    return stand_in(xx, diagonal(summary.total.xx)[1:])
 
 
 def _in_columns(summary: Summary, centred: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from fvax.kernels.estimators import Predictor, fit_model
 from fvax.kernels.factors import squares
 from fvax.kernels.ordered import Experiment, Scored, Truth, shuffled_products
 from fvax.kernels.ordered_ridge import RidgeFits
-from fvax.kernels.preparation import Preparation, Recipe, prepare
+from fvax.kernels.preparation import Preparation, Recipe, prepare, stand_in
 from fvax.kernels.resampling import Plan
 from fvax.kernels.seeds import Stream, generator
 from fvax.kernels.summary import Rows
@@ -29,7 +29,12 @@ def prepare_rows(
     mean = train.mean(0)
     varies = np.ptp(train, axis=0) > 2 * precision * np.abs(mean)
     train -= mean
-    return prepare(recipe, squares(train) * varies, len(train), lambda: train)
+    norms = squares(train) * varies
+
+    def fewest_rows() -> np.ndarray:
+        return stand_in(train.T @ train, norms) if len(train) > 2 * len(norms) else train
+
+    return prepare(recipe, norms, len(train), fewest_rows)
 
 
 def score_model(

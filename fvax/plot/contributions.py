@@ -84,8 +84,8 @@ def contributions(
         entries.append((Patch(**style), label))
         if len(x) > _DENSE:
             sides = np.add.outer(x, [-0.5, 0.5]).ravel()
-            ends = segment.bottom.repeat(2), segment.top.repeat(2)
-            ax.fill_between(sides, *ends, label=segment.label, **style | {"linewidth": 0})
+            ends, style["linewidth"] = (segment.bottom.repeat(2), segment.top.repeat(2)), 0
+            ax.fill_between(sides, *ends, label=segment.label, **style)
         else:
             start = np.where(segment.value < 0, segment.top, segment.bottom)
             ax.bar(x, np.nan_to_num(segment.value), 0.82, start, label=segment.label, **style)

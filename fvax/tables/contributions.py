@@ -58,6 +58,7 @@ def run_experiments(
 
     check_choice("exp, the method,", exp, METHODS)
     levels = _levels(hierarchy, len(open_source(X, "features").columns))
+    options.setdefault("metric", "r")
     ds = contributions(
         y,
         X,
@@ -68,7 +69,7 @@ def run_experiments(
         scale=scale,
         n_repeats=n_repeats,
         pca=pca,
-        **{"metric": "r"} | options,
+        **options,
     )
     return compute(ds["contribution"]).transpose("group", ...).values
 

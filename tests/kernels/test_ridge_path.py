@@ -32,7 +32,9 @@ def test_path_errors_hold_however_close_the_eigenvalues(step, level):
 @pytest.mark.parametrize("seed", range(30))
 def test_the_leave_one_out_fit_is_that_of_ridge_cv(seed):
     rng = np.random.default_rng(seed)
-    y, x, _ = correlated(rng.integers(40, 200), rng.integers(2, 30), [rng.integers(2, 25)], seed)
+    y, x, _ = correlated(
+        rng.integers(40, 200), rng.integers(2, 30) if seed else 2100, [rng.integers(2, 25)], seed
+    )
     y = y + 10 ** rng.uniform(-1, 1.5) * rng.standard_t(3, size=y.shape) + 4
     x[:, 0] = x[:, 0] * 10 if seed % 2 else x[:, 1]
     coefficients, intercept = tuned_ridge(x, y, ALPHAS)
