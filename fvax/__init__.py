@@ -32,6 +32,8 @@ from fvax.exceptions import (
 )
 
 if TYPE_CHECKING:
+    from fvax_widgets import explore
+
     from fvax import datasets, plot
     from fvax.tables import (
         FeatureGroundedDecomposition,
@@ -71,6 +73,7 @@ __all__ = [
     "direction_r2",
     "encode_features",
     "expand_features",
+    "explore",
     "ladder",
     "names",
     "plot",

@@ -1,0 +1,85 @@
+"""Work that runs beside the notebook: quietly, with progress, and only while it is wanted."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import xarray as xr
+from dask.task_spec import DataNode
+
+from fvax.graph.notices import is_notice
+from fvax.graph.running import compute_with_notices
+
+
+class Stopped(Exception):
+    """Raised inside a job that is no longer wanted."""
+
+
+@dataclass(frozen=True)
+class _Quiet:
+    """A Dataset that computes without the tasks that warn: the widget lists their findings."""
+
+    ds: xr.Dataset
+
+    def compute(self, scheduler: Callable[..., Any]) -> xr.Dataset:
+        def quietly(expression: Any, keys: list, **options: Any) -> Any:
+            graph = dict(expression.__dask_graph__())
+            graph |= {key: DataNode(key, None) for key in graph if is_notice(key)}
+            return scheduler(SimpleNamespace(__dask_graph__=lambda: graph), keys, **options)
+
+        return self.ds.compute(scheduler=quietly)
+
+
+class Job:
+    """Calls `work(job)` on a thread; `on_progress` as it goes, and `on_end` unless stopped."""
+
+    def __init__(
+        self,
+        work: Callable[["Job"], None],
+        on_progress: Callable[[], None],
+        on_end: Callable[[], None],
+    ) -> None:
+        self.label, self.fraction = "", 0.0
+        self.running = True
+        self.error: Exception | None = None
+        self._work, self._on_progress, self._on_end = work, on_progress, on_end
+        self._stop = threading.Event()
+        self.thread = threading.Thread(target=self._run, name="fvax explorer", daemon=True)
+
+    def stop(self) -> None:
+        """Start no further task. Those that are under way run to their end."""
+        self.running = False
+        self._stop.set()
+
+    def check(self, pause: float = 0) -> None:
+        """Raise `Stopped` if the job is stopped now, or within `pause` seconds."""
+        if self._stop.wait(pause):
+            raise Stopped
+
+    def compute(self, ds: xr.Dataset, label: str) -> xr.Dataset:
+        """Compute on the user's scheduler."""
+        self.check()
+        self.label, self.fraction = label, 0.0
+        self._on_progress()
+        computed, _ = compute_with_notices(_Quiet(ds), self._report)
+        self.check()
+        return computed
+
+    def _report(self, done: int, total: int) -> None:
+        self.check()
+        if (fraction := done / max(total, 1)) > self.fraction + 0.04:
+            self.fraction = fraction
+            self._on_progress()
+
+    def _run(self) -> None:
+        try:
+            self._work(self)
+        except Stopped:
+            return
+        except Exception as error:
+            self.error = error
+        if not self._stop.is_set():
+            self.running = False
+            self._on_end()

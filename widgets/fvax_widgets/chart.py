@@ -1,0 +1,155 @@
+"""The Bokeh figure, and the small widget that shows it with no set-up call and no network."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import traitlets
+from bokeh import models
+from bokeh.embed import json_item
+from bokeh.plotting import figure
+from bokeh.util.paths import static_path
+
+from fvax_widgets.scene import to_json
+
+_FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
+# Constant, so that names reach it only as data, which Bokeh escapes.
+_TOOLTIP = """
+<div style="max-width:320px;padding:2px;color:#222;font-size:12px;overflow-wrap:anywhere">
+  <div><b>@heading</b></div>
+  <div style="color:#555;margin-bottom:4px">@name</div>
+  <div>@label: <b>@share</b> <span style="color:#555">@interval</span></div>
+  <div style="color:#555">@total</div>
+</div>"""
+_CELLS = "low high start end color hatch value heading name label share interval total"
+
+
+@cache
+def static(name: str) -> str:
+    """The text of one of the package's scripts or styles."""
+    return (files("fvax_widgets") / "static" / name).read_text(encoding="utf-8")
+
+
+@cache
+def bokeh_script() -> str:
+    """BokehJS, from the installed package."""
+    return (static_path() / "js" / "bokeh.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def empty_figure() -> str:
+    """The serialised figure. It has no data: static/chart.js fills its named models."""
+    layout = models.Column(children=[_overall(), _directions()], sizing_mode="stretch_width")
+    return to_json(json_item(layout))
+
+
+def _source(name: str, columns: str) -> Any:
+    return models.ColumnDataSource({column: [] for column in columns.split()}, name=name)
+
+
+def _frame(name: str, height: int) -> Any:
+    plot: Any = figure(
+        name=name,
+        height=height,
+        sizing_mode="stretch_width",
+        x_range=(0, 1),
+        y_range=(0, 1),
+        tools="",
+        toolbar_location=None,
+        background_fill_color=None,
+        border_fill_color=None,
+        outline_line_color=None,
+        min_border_left=58,
+        min_border_right=6,
+        context_menu=None,
+    )
+    plot.grid.visible = False
+    for axis in plot.axis:
+        axis.update(
+            axis_line_color=None,
+            minor_tick_line_color=None,
+            major_tick_line_color=None,
+            major_tick_out=0,
+            major_label_text_font=_FONT,
+            axis_label_text_font=_FONT,
+            axis_label_text_font_size="11px",
+            axis_label_text_font_style="normal",
+        )
+    return plot
+
+
+def _cells(plot: Any, name: str, **edges: str) -> None:
+    style = {"fill_color": "color", "hatch_pattern": "hatch", "hatch_scale": 6, "hatch_alpha": 0.4}
+    cells = plot.quad(**edges, **style, line_width=0, source=_source(name, _CELLS))
+    plot.add_tools(
+        models.HoverTool(
+            renderers=[cells],
+            tooltips=_TOOLTIP,
+            point_policy="follow_mouse",
+            attachment="horizontal",
+        )
+    )
+
+
+def _rules(plot: Any, name: str, **style: Any) -> None:
+    """Lines in the theme's ink, over a halo that keeps them visible on any fill."""
+    source = _source(name, "x0 y0 x1 y1")
+    plot.segment(source=source, line_width=3.5, line_alpha=0.55, name="halo")
+    plot.segment(source=source, line_width=1.5, name="ink", **style)
+
+
+def _overall() -> Any:
+    plot = _frame("overall", 40)
+    plot.update(min_border_top=0, min_border_bottom=0)
+    plot.axis.visible = False
+    _cells(plot, "overall_cells", left="low", right="high", bottom="start", top="end")
+    _rules(plot, "overall_floor", line_dash=[4, 3])
+    plot.text(
+        text_color="color",
+        text_align="center",
+        text_baseline="middle",
+        text_font={"value": _FONT},
+        text_font_size="11px",
+        source=_source("overall_text", "x y text color"),
+    )
+    return plot
+
+
+def _directions() -> Any:
+    plot = _frame("directions", 330)
+    plot.min_border_top = 14
+    plot.ygrid.update(visible=True, grid_line_color="#808080", grid_line_alpha=0.18)
+    _cells(plot, "cells", left="start", right="end", bottom="low", top="high")
+    _rules(plot, "floor", line_dash=[6, 4])
+    _rules(plot, "whiskers")
+    _rules(plot, "scree")
+    plot.scatter(source=_source("dots", "x y"), size=7, name="dot")
+    plot.quad(
+        source=_source("chosen", "left right bottom top"), fill_color=None, line_width=2, name="ink"
+    )
+    # Labels from a formatter stay text, where Bokeh would read "$$x$$" in an override as maths.
+    ticks = _source("ticks", "text")
+    plot.xaxis.ticker = models.FixedTicker(ticks=[])
+    plot.xaxis.formatter = models.CustomJSTickFormatter(
+        args={"labels": ticks}, code="return labels.data.text[tick] ?? ''"
+    )
+    plot.yaxis.formatter = models.NumeralTickFormatter(format="0%")
+    return plot
+
+
+class Chart(anywidget.AnyWidget):
+    """Each view embeds `figure` and applies the whole `state`, so a reload loses nothing.
+
+    A tap on a bar arrives as the message `{"tap": label}`.
+    """
+
+    _esm = static("chart.js") + static("widget.js")
+    _css = static("explorer.css")
+
+    bokeh = traitlets.Unicode().tag(sync=True)
+    figure = traitlets.Unicode().tag(sync=True)
+    state = traitlets.Unicode("{}").tag(sync=True)
+
+    def __init__(self) -> None:
+        super().__init__(bokeh=bokeh_script(), figure=empty_figure())

@@ -1,0 +1,182 @@
+"""The text around the chart, as HTML. Every name passes through `escape`."""
+
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fvax import views
+from fvax.views.labels import count
+from fvax.views.measures import noise_floor
+from fvax_widgets.scene import Scene
+from fvax_widgets.sketches import ladder_curve
+from fvax_widgets.workshop import Workshop
+
+_LISTED = 12
+_REFITTING = "Held-out figures, intervals and feature weights follow with the refit."
+_LEFT_OUT = "Held-out figures, intervals and feature weights need a refit, and are left out."
+_HIDDEN = (
+    "Toggles only hide groups here: this result does not store its coalitions, so every figure is "
+    "still that of all groups. fvax.explore(latent, raw_features, groups) refits without them."
+)
+_HIDDEN_IN_ORDER = (
+    "Toggles only hide groups here: contributions and scores are still those of the whole order."
+)
+
+
+def share(value: float) -> str:
+    """A share with one decimal, as tooltips give it."""
+    return "n/a" if np.isnan(value) else f"{value:.1%}"
+
+
+def swatch(color: str, kind: str = "group") -> str:
+    """A small square of a segment's fill."""
+    style = "" if kind == "noise" else f' style="background:{color}"'
+    return f'<i class="fvax-swatch"{style}></i>'
+
+
+def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
+    """The title and the headline figures; `absent` stands in for one that the view lacks."""
+    budget = whole.attrs["fvax_kind"] != "contributions"
+    title = "Variance budget" if budget else "Ordered contributions"
+    if scene is None:
+        return _header(title, "", {})
+    ds = scene.view.ds
+
+    def figure(name: str, form: str) -> str:
+        if name not in ds.variables:
+            return f"<small>{absent}</small>"
+        return "n/a" if np.isnan(value := ds.variables[name].item()) else format(value, form)
+
+    size = [
+        count(ds.sizes["direction"], "direction" if budget else "target"),
+        count(whole.sizes["group"], "group"),
+    ]
+    if ds.sizes["group"] < whole.sizes["group"]:
+        size[1] = f"{ds.sizes['group']:,} of {size[1]}"
+    figures = {}
+    if budget:
+        figures["explained, &rho;"] = figure("rho", ".1%")
+        if "rho_cv" in whole.variables:
+            figures["held out, &rho;<sub>cv</sub>"] = figure("rho_cv", ".1%")
+    elif (scored := np.isfinite(ds["score"].values)).any():
+        figures["mean score"] = f"{ds['score'].values[scored].mean():.3f}"
+    if "n_samples" in ds.variables:
+        figures["samples, n"] = figure("n_samples", ",")
+    if "n_features" in ds.variables:
+        figures["features, q"] = figure("n_features", ",")
+    elif ds.attrs["fvax_kind"] == "budget" and "feature" in ds.dims:
+        figures["features, q"] = f"{ds.sizes['feature']:,}"
+    elif "feature_rank" in ds.variables:
+        figures["features, rank"] = figure("feature_rank", ",")
+    return _header(title, " · ".join(size), figures)
+
+
+def _header(title: str, subtitle: str, figures: Mapping[str, str]) -> str:
+    cells = "".join(
+        f'<div class="fvax-figure"><b>{value}</b><span>{label}</span></div>'
+        for label, value in figures.items()
+    )
+    return (
+        f'<div class="fvax-header"><div class="fvax-title"><b>{title}</b>'
+        f"<span>{subtitle}</span></div>{cells}</div>"
+    )
+
+
+def alerts(**texts: Iterable[str]) -> str:
+    """Messages by kind: `error`, `warning` or `notice`."""
+    return "".join(
+        f'<div class="fvax-alert fvax-{kind}" role="status">{escape(text)}</div>'
+        for kind, own in texts.items()
+        for text in own
+    )
+
+
+def caption(scene: Scene, level: int | None, encoder: Mapping[str, Any]) -> str:
+    """The line above the chart."""
+    parts = [getattr(scene.bars, "title", "") or f"All latent variance, {scene.measure} shares"]
+    parts += [f"level {level}"] * (level is not None)
+    parts += [f"{dim} {label}" for dim, label in encoder.items()]
+    parts += {
+        "replay": ["replayed without the groups that are off"],
+        "refit": ["refitted without the groups that are off"],
+    }.get(scene.view.source, [])
+    return f'<div class="fvax-caption">{escape(" · ".join(parts))}</div>'
+
+
+def key(scene: Scene, notes: Iterable[str]) -> str:
+    """What the group toggles do not explain, and the notes. Styles hide the lines that are off."""
+    bars = scene.bars
+    pooled = any(segment.kind == "pooled" for segment in bars.segments)
+    entries = [
+        ("", swatch(segment.color, segment.kind) + escape(segment.label))
+        for segment in bars.segments
+        if segment.kind != "group" or (pooled and scene.view.source != "hidden")
+    ]
+    if bars.floor is not None:
+        auto = " fvax-auto" * (noise_floor("auto", bars.floor, len(bars.labels)) is not None)
+        floor = (
+            f'<i class="fvax-rule fvax-dashed"></i>null line: chance gives {share(bars.floor[0])}'
+        )
+        entries.append((f"fvax-if-floor{auto}", floor))
+    if bars.scree is not None:
+        scree = '<i class="fvax-rule"></i>scree: share of all latent variance'
+        entries.append(("fvax-if-scree", scree))
+    if bars.interval is not None and np.isfinite(bars.interval).any():
+        entries.append(("", f'<i class="fvax-whisker"></i>{escape(bars.interval_label)}'))
+    if scene.overall is None:
+        entries.append(("", f"● {escape(getattr(bars, 'total_label', ''))}"))
+    listed = "".join(f'<span class="{style}">{entry}</span>' for style, entry in entries)
+    written = escape(" ".join([*notes, *bars.notes]))
+    return f'<div class="fvax-key">{listed}</div><div class="fvax-notes">{written}</div>'
+
+
+def glossary(scene: Scene) -> str:
+    """The names of the first directions in view, for when none is tapped."""
+    bars = scene.bars
+    rows = "".join(
+        f"<div><b>{escape(label)}{views.MARK * bool(marked)}</b><span>{escape(name)}</span></div>"
+        for label, marked, name in list(zip(bars.labels, bars.marked, scene.names, strict=True))[
+            :_LISTED
+        ]
+        if name
+    )
+    title = "<b>Names</b>" if rows else ""
+    hint = "Percentages in names are corrected for chance fit. " * bool(rows)
+    return (
+        f'<div class="fvax-heading">{title}<span>{hint}Tap a bar for its details.</span></div>'
+        f'<div class="fvax-glossary">{rows}</div>'
+    )
+
+
+def around(
+    work: Workshop, scene: Scene | None, groups: tuple[str, ...], level: int | None
+) -> dict[str, str]:
+    """Every panel around the chart, by name, with no direction in detail."""
+    result, state, busy = work.result, work.state, bool(work.running())
+    view = scene and scene.view
+    errors = [f"The computation failed. {type(error).__name__}: {error}" for error in work.errors()]
+    notices, notes = [], []
+    if scene and scene.measure != state.measure:
+        reason = "are on their way" if busy else "need a refit"
+        notices.append(f"These are {scene.measure} shares: {state.measure} ones {reason}.")
+    if view and view.source == "hidden":
+        notices.append(_HIDDEN if result.is_budget else _HIDDEN_IN_ORDER)
+    if view and view.source == "replay":
+        notes.append(_REFITTING if busy and work.data else _LEFT_OUT)
+    if scene and scene.measure != "in-sample" and "null_r2" in scene.view.ds.variables:
+        notes.append("The null line belongs to in-sample shares only.")
+    if view and "share_se" in view.ds.variables:
+        worst = np.nanmax(view.ds["share_se"].values, initial=0)
+        notes.append(f"Shares are sampled, with standard errors up to {worst:.2%}.")
+    absent = "computing…" if busy else "n/a" if errors else "needs a refit"
+    return {
+        "header": header(result.whole, scene, absent),
+        "curve": ladder_curve(result.curve(groups, state.encoder), level),
+        "alerts": alerts(error=errors, notice=notices, warning=work.warnings(view, level)),
+        "caption": caption(scene, level, state.encoder) if scene else "",
+        "key": key(scene, notes) if scene else "",
+        "detail": glossary(scene) if scene else "",
+    }

@@ -1,0 +1,149 @@
+"""A result as the explorer holds it: what it offers, how much has arrived, and views of it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+from dask.base import is_dask_collection
+
+import fvax
+from fvax import views
+from fvax.analyses.results import check_result
+from fvax.views.measures import SUFFIXES
+from fvax.views.reading import coordinate
+
+_BUDGET = (
+    "variance_fraction",
+    "share",
+    "r2",
+    "covariate_r2",
+    "global_share",
+    "rho",
+    "covariate_rho",
+)
+_HELD_OUT, _INTERVAL = re.compile("_cv$|_fold$").search, re.compile("_ci$|_boot$").search
+_CURVE = (
+    "global_share",
+    "coalition_rho",
+    "coalition_rho_adj",
+    "coalition_rank",
+    "n_samples",
+    "adjustment",
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """One level and encoder, with the groups that are on.
+
+    `source` says where the figures come from: the "fit" of all groups, a "replay" of its stored
+    coalitions, a "refit", or the fit of all groups with some "hidden".
+    """
+
+    ds: xr.Dataset
+    source: str
+
+
+class Result:
+    """`whole` may be lazy. `loaded` is the part of it that is in memory, if any."""
+
+    def __init__(self, ds: xr.Dataset) -> None:
+        if isinstance(ds, xr.Dataset) and ds.attrs.get("fvax_kind") == "ceilings":
+            raise ValueError(
+                "Ceilings do not add up to a budget, so they have no explorer of their own. Draw "
+                "them with fvax.plot.ceilings(ds), or show them in each direction's details with "
+                "fvax.explore(fvax.decompose(...), ceilings=ds)."
+            )
+        self.whole = ds = check_result(ds, "budget", "ladder", "contributions")
+        self.is_budget = ds.attrs["fvax_kind"] != "contributions"
+        needed = _BUDGET if self.is_budget else ("contribution", "score")
+        if missing := [name for name in needed if name not in ds.variables]:
+            raise ValueError(
+                f"The explorer needs {', '.join(missing)}. Pass the result with all its variables."
+            )
+        if not (ds.sizes.get("group") and ds.sizes.get("direction")):
+            raise ValueError(
+                "The explorer needs at least one group and one direction. Select them with a "
+                "list that is not empty, as in ds.sel(group=['size'])."
+            )
+        self.groups: tuple[str, ...] = tuple(coordinate(ds, "group"))
+        self.colors: list[int] = coordinate(ds, "group_color")
+        self.directions: list[str] = coordinate(ds, "direction")
+        self.levels: list[int] = coordinate(ds, "level") if "level" in ds.dims else []
+        self.encoders = {dim: coordinate(ds, dim) for dim in views.encoder_dims(ds)}
+        self.measures = views.measures(ds) or ("held-out",)
+        self.replays = {"member", "coalition_r2", "coalition_rho"} <= set(
+            ds.variables
+        ) and ds.sizes.get("coalition") == 2 ** len(self.groups)
+        self.loaded = None if is_dask_collection(ds) else ds.compute()
+        self._cuts: dict[tuple, xr.Dataset] = {}
+
+    def pieces(self, level: int | None) -> Iterator[tuple[str, xr.Dataset]]:
+        """The lazy result in order of need. Each piece reads the rows again: keep them few."""
+        names = [str(name) for name in self.whole.data_vars]
+        intervals = [name for name in names if _INTERVAL(name)]
+        others = [name for name in names if name not in intervals]
+        first = [name for name in others if not _HELD_OUT(name)]
+        if not self.is_budget:
+            yield "Computing contributions", self.whole
+        elif len(self.levels) > 1:
+            yield "Computing shares", self.whole[first].sel(level=[level])
+            yield "Computing all levels and held-out figures", self.whole[others]
+        else:
+            yield "Computing shares", self.whole[first]
+            if held_out := [name for name in others if name not in first]:
+                yield "Computing held-out figures", self.whole[held_out]
+        if intervals:
+            yield "Computing intervals", self.whole[intervals]
+
+    def add(self, piece: xr.Dataset) -> None:
+        """Take in a computed piece."""
+        if self.loaded is not None and self.loaded.sizes.get("level") == piece.sizes.get("level"):
+            piece = self.loaded.assign(piece.data_vars)
+        self.loaded, self._cuts = piece, {}
+
+    def places(self, encoder: Mapping[str, Any]) -> dict[str, int]:
+        """The position of an encoder along each of its dimensions."""
+        return {dim: own.index(encoder[dim]) for dim, own in self.encoders.items()}
+
+    def cut(self, level: int | None, encoder: Mapping[str, Any] | None) -> xr.Dataset | None:
+        """The fit of all groups at one level and encoder (or all), if it has arrived."""
+        if self.loaded is None:
+            return None
+        at = {} if encoder is None else self.places(encoder)
+        if self.levels:
+            if level not in (arrived := coordinate(self.loaded, "level")):
+                return None
+            at["level"] = arrived.index(level)
+        if (key := tuple(at.items())) not in self._cuts:
+            self._cuts[key] = self.loaded.isel(at)
+        return self._cuts[key]
+
+    def view(self, cut: xr.Dataset, groups: tuple[str, ...]) -> View:
+        """What the fit of all groups says about these, with no refit."""
+        if groups == self.groups:
+            return View(cut, "fit")
+        if self.replays:
+            return View(fvax.regroup(cut, groups), "replay")
+        return View(cut.sel(group=list(groups)), "hidden")
+
+    def curve(self, groups: tuple[str, ...], encoder: Mapping[str, Any]) -> views.Ladder | None:
+        """Rho against level for these groups, if all levels have arrived and can tell."""
+        ds = self.loaded
+        if ds is None or len(self.levels) < 2 or ds.sizes["level"] < len(self.levels):
+            return None
+        if groups != self.groups:
+            if not self.replays:
+                return None
+            ds = fvax.regroup(ds[[name for name in _CURVE if name in ds.variables]], groups)
+        return views.ladder(ds, intervals=False, select=encoder)
+
+
+def measure_shown(view: View, measure: str) -> str:
+    """The measure asked for, or else the nearest that the view holds."""
+    if view.ds.attrs["fvax_kind"] == "contributions":
+        return measure
+    choices = (measure, "adjusted", "in-sample")
+    return next(name for name in choices if f"share{SUFFIXES[name]}" in view.ds.variables)
