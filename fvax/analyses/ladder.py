@@ -10,6 +10,8 @@ import xarray as xr
 from fvax.analyses.assembly import labels
 from fvax.analyses.budgets import Budgets, feature_coords
 from fvax.analyses.options import Options
+from fvax.analyses.probe import probe_of
+from fvax.analyses.setup import design_of
 from fvax.bases import read_ladder
 from fvax.graph.tasks import Quantity, step
 from fvax.kernels.regression import correlations
@@ -80,18 +82,18 @@ def ladder(
         categorical=categorical,
         circular=circular,
     )
-    budgets = Budgets(rungs.inputs, checked, probe=rungs.base)
+    budgets = Budgets(rungs.inputs, checked, probe=probe_of(rungs.base))
     position = {source: i for i, source in enumerate(rungs.sources)}
     n_sources, first = len(position), rungs.inputs[0]
 
     if 1 in rungs.levels:
         base = budgets.budgets[rungs.levels.index(1)].chunks
     else:
-        base = budgets.sample.summarise(budgets.probe)
+        base = budgets.sample.summarise(design_of(first.covariates, rungs.base))
     column = {source: i for i, source in enumerate(rungs.base.sources)}
     raw = np.array([column.get(source, -1) for source in rungs.sources])
     raw[~rungs.plain] = -1
-    of_base = [step(correlations, chunk.whole, budgets.probe.n_covariates) for chunk in base]
+    of_base = [step(correlations, chunk.whole, len(first.covariates.columns)) for chunk in base]
     correlation = Quantity.of(*(budgets.sample.graph.call(_pick, own, raw) for own in of_base))
 
     for quantities, inputs in zip(budgets.levels, rungs.inputs, strict=True):
@@ -103,7 +105,10 @@ def ladder(
                 *(step(_by_source, b, source_of, n_sources) for b in blocks)
             )
     coords = feature_coords(rungs.sources, rungs.sources, labels(first.groups)[rungs.source_group])
-    return budgets.dataset("ladder", coords | {"level": np.array(rungs.levels)}, mode=mode)
+    widest = rungs.specs[np.argmax(rungs.levels)]
+    bases = {term.source: term.basis.kind for term in widest.terms}
+    coords["level"] = np.array(rungs.levels)
+    return budgets.dataset("ladder", coords, mode=mode, bases=bases, periods=widest.periods)
 
 
 def _pick(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

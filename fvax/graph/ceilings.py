@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fvax.graph.facts import direction_facts, sample_facts
+from fvax.graph.facts import counted_rows, direction_facts, sample_facts
 from fvax.graph.planning import Resampling
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import Matrix, cut, even_chunks, spans
@@ -84,8 +84,7 @@ def ceiling_quantities(
         pairs = zip(figures[form.format("alone")], figures[form.format("ceiling")], strict=True)
         figures[form.format("attainment")] = [step(ceilings.attainment, *pair) for pair in pairs]
 
-    counts = reader.counts()
-    cells = graph.call(ceilings.geometry, counts, labelled)
+    cells = graph.call(ceilings.geometry, tallied[0], labelled)
     figures |= {field.name: [attribute(cells, field.name)] for field in fields(ceilings.Geometry)}
     by_chance = total(each(ceilings.chance, split, by_cell, plan, labelled))
     floor = step(
@@ -96,7 +95,7 @@ def ceiling_quantities(
         {name: Quantity.of(*blocks) for name, blocks in figures.items()}
         | {"null_ceiling": Quantity.of(floor)}
         | direction_facts(sample, chunks)
-        | sample_facts(sample, attribute(attribute(counts, "total"), "count"))
+        | sample_facts(sample, counted_rows(chunks[0]))
     )
 
 
@@ -125,14 +124,6 @@ class _Reader:
         # the axes are tallied and the tallies turned.
         in_memory = isinstance(targets.values, np.ndarray)
         self.turn_rows = in_memory or n <= 4 * width // targets.n_encoders
-
-    def counts(self) -> Lazy:
-        """Tallies of no target, which read only the labels and the weights."""
-        weights = cut(self.graph, self.sample.weights, self.sample.slabs)
-        slabs = zip(self.patterns, weights, self.sample.slabs, strict=True)
-        return self.graph.reduce(
-            merge_tallies, [self.graph.call(_count_slab, *own) for own in slabs]
-        )
 
     def in_sample(self) -> tuple[list[Lazy], list[Lazy]]:
         """The summaries of the targets alone, and the families' tallies. Neither needs the plan."""
@@ -182,10 +173,6 @@ def _one_cell(n_rows: int) -> Plan:
 
 def _origin(leading: Rows, precision: float) -> Origin:
     return leading.origins(np.empty(0), precision)[1]
-
-
-def _count_slab(patterns: dict[str, Patterns], weights: np.ndarray | None, n_rows: int) -> Tallies:
-    return tally(Rows((), np.empty((n_rows, 0)), weights), Origin(np.empty(0), 0.0), patterns)
 
 
 def _tally_slab(

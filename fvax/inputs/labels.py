@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
+from fvax.graph.lockstep import in_lockstep
 from fvax.inputs.columns import BOOLEAN, interpret
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Matrix, RawInputs, Table
 from fvax.inputs.missing import check_not_empty
@@ -60,17 +61,26 @@ def read_labels(raw: RawInputs, bins: Any, unlabeled: Any, drop: bool) -> Labels
 
     cuts = {j: own[:-1].astype(float) for j, own in values.items()}
     sample = census.sample if kept is None else census.sample[kept[sampled]]
+    fills = {j: own[0] for j, own in values.items() if gappy[j]}
     for j in binned:
         values[j] = column = sample[:, numbers.index(j)]
-        present = ~np.isnan(column) & ~np.isin(column, _codes(named[j], table, j, column.dtype))
-        cuts[j] = _bin_cuts(column[present].astype(float), asked[j])
+        codes = _codes(named[j], table, j, column.dtype)
+        present = column[~np.isnan(column) & ~np.isin(column, codes)].astype(float)
+        cuts[j] = _bin_cuts(present, asked[j])
+        if gappy[j] or codes:
+            fills[j] = np.median(present) if len(present) else 0
     blanks, marked = _blanks(raw, values, binned, named, gappy)
     families = {}
     for g, name in enumerate(raw.groups):
         if not continuous[members := np.flatnonzero(raw.group_of == g)].any():
             own = tuple(blank for blank in blanks if raw.group_of[blank.columns[0]] == g)
             families[g] = Family(name, {j: cuts[j] for j in members.tolist()}, own)
-    fills = {j: values[j][~np.isnan(values[j])][:1].sum() for j in values if gappy[j]}
+    latent, columns = in_lockstep(raw.latent.values, raw.features.values)
+    raw = replace(
+        raw,
+        latent=replace(raw.latent, values=latent),
+        features=replace(raw.features, values=columns),
+    )
     bank, origin = _bank(raw.features, blanks, fills)
     return Labels(raw, families, kinds, marked, bank, raw.group_of[origin])
 
@@ -247,9 +257,12 @@ def _blanks(
         codes = _codes(named[j], table, j, dtype)
         found = [code for code in codes if code in values[j]]
         marked[j] = bool(found)
-        absent = codes if j in binned else found  # a binned column was only sampled
-        absent += [MISSING_CODE] * (j in table.levels and table.levels[j].has_missing)
-        if absent := absent + [np.nan] * bool(gappy[j]):
+        absent = found + [np.nan] * bool(gappy[j])
+        if j in table.levels and table.levels[j].has_missing:
+            absent.append(MISSING_CODE)
+        if j in binned and codes:  # among measurements, a code such as -999 is no number to fit
+            absent = [np.nan, *codes]
+        if absent:
             blanks.append(Blank([j], np.array(absent, float)[:, None]))
     return blanks, marked
 

@@ -15,7 +15,7 @@ from fvax.kernels.factors import reciprocal
 from fvax.kernels.patterns import UNLABELED
 from fvax.kernels.resampling import Plan
 from fvax.kernels.summary import Summary
-from fvax.kernels.tallies import Tallies, Tally, pattern_of
+from fvax.kernels.tallies import Tally, pattern_of
 
 _ROUNDING = 1e-9
 
@@ -39,11 +39,9 @@ class Shortfall:
     within_cell_loss: np.ndarray
 
 
-def geometry(tallies: Tallies, labelled: np.ndarray) -> Geometry:
-    if not tallies.total.count:
-        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
+def geometry(families: Sequence[Tally], labelled: np.ndarray) -> Geometry:
     table = np.full((4, len(labelled)), np.nan)
-    for group, own in zip(np.flatnonzero(labelled), tallies.families, strict=True):
+    for group, own in zip(np.flatnonzero(labelled), families, strict=True):
         has_label = own.keys[:, 0] != UNLABELED
         sizes = own.count[has_label]
         coverage = own.weight[has_label].sum() / own.weight.sum()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_LEVELS = 50
-_FEW_CODES = 10
+FEW_CODES = 10
 
 Counts = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs
 
@@ -45,7 +45,7 @@ def are_labels(counts: Counts | None) -> bool:
     if counts is None:
         return False
     values, times = counts
-    few_codes = len(values) <= _FEW_CODES and not (values % 1).any()
+    few_codes = len(values) <= FEW_CODES and not (values % 1).any()
     return len(values) <= 2 or few_codes or bool((times > 1).mean() > 0.5)
 
 

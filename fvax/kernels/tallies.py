@@ -68,7 +68,7 @@ def tally(
         np.zeros((len(sets), width)),
     )
     blocks: dict[int, np.ndarray | float] = dict.fromkeys(masks if n_blocks else (), 0.0)
-    run = min(max(_RUN // max(width, 1), 2 * int(ends[-1]), 256), n)
+    run = min(max(_RUN // width, 2 * int(ends[-1]), 256), n)
     buffer = np.empty((run, rows.targets.shape[1]))
     for start in range(0, n, run):
         at, size = slice(start, start + run), min(run, n - start)
@@ -126,6 +126,8 @@ def turn(tallies: Tallies, loadings: np.ndarray) -> list[Tally]:
 def summary_of_axes(tallies: Tallies, origin: Origin) -> Summary:
     """The summary of the targets alone, which the tally has already made."""
     total = tallies.total
+    if not total.count:
+        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
     basis = Basis.own(total.xx[0], Origin(np.zeros(1), 0.0))
     return keep_axes(Summary(total, total.map(lambda sums: np.asarray(sums)[None]), basis), origin)
 

@@ -262,6 +262,13 @@ def test_bins_cut_as_pandas_does_and_leave_labels_and_gaps_alone(bins, cut):
     assert not fvax.diagnostics(ds)
 
 
+def test_a_code_among_binned_numbers_is_a_gap():
+    y, raw = clinic()
+    gappy = raw.volume.mask(raw.a == 1)
+    ds = fit(y, gappy.fillna(-999), bins=4, unlabeled=-999)
+    oracles.assert_same(ds, fit(y, gappy, bins=4), skip=["unlabeled_found"])
+
+
 def test_ties_at_either_end_get_a_bin_of_their_own():
     x = np.random.default_rng(0).normal(size=500)
     ds = fit(x, {"floor": np.maximum(x, 1), "cap": np.minimum(x, -1)}, bins=4)
@@ -340,11 +347,21 @@ def test_the_floor_is_that_of_decompose_when_the_fit_is_saturated(cv):
     assert ds.n_units == 100
 
 
-def test_rows_sorted_by_their_label_stay_shuffled():
-    y, raw = clinic()
-    order = np.argsort(raw.grade.to_numpy(), kind="stable")
-    ds = fit(y[order], raw[["grade"]].to_numpy()[order], categorical=[0])
+@pytest.mark.parametrize("names", [[0, 1, 2, 3], [7, 2, 9, 4], [0.1, 0.5, 2.5, 9.5], list("dacb")])
+def test_rows_sorted_by_their_label_stay_shuffled(names):
+    rng = np.random.default_rng(0)
+    label = np.repeat(np.arange(4), 150)
+    ds = fit(rng.normal(size=(4, 8))[label] + rng.normal(size=(600, 8)), np.array(names)[label])
     assert ds.resampling_unit == "row" and not fvax.diagnostics(ds)
+    assert_allclose(ds.global_ceiling_cv, ds.global_ceiling, atol=0.02)
+
+
+def test_measurements_that_recur_within_subjects_do_not_hide_them():
+    y, x, _ = oracles.repeated_measures(np.random.default_rng(0), [40] * 20, 19)
+    ds = fit(y, x, ["all"] * 19)
+    assert ds.resampling_unit == "block" and ds.global_ceiling > 0.4
+    assert ds.global_ceiling_cv < 0.05 and ds.global_alone_cv < 0.05
+    assert_allclose(ds.null_ceiling, ds.global_ceiling, atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -465,6 +482,22 @@ def test_a_dask_frame_equals_its_pandas_frame(options):
     raw.loc[::50, "volume"] = np.nan
     lazy = fit(da.from_array(y, (900, 2)), dd.from_pandas(raw, 7), GROUPS, **options)
     oracles.assert_same(lazy, fit(y, raw, GROUPS, **options))
+
+
+@pytest.mark.usefixtures("small_slabs")
+@pytest.mark.parametrize("lazy_labels", [False, True])
+def test_lazy_rows_are_never_all_in_memory(lazy_labels):
+    rng = da.random.default_rng(0)
+    y, x = rng.random((40_000, 5), chunks=(1000, 5)), rng.integers(3, size=(40_000, 2), chunks=700)
+    ds, held = fvax.ceilings(y, x if lazy_labels else x.compute(), unlabeled=0), []
+
+    def count(key, result, graph, state, worker):
+        blocks = {id(v): v for v in state["cache"].values() if getattr(v, "shape", ())[1:] == (5,)}
+        held.append(sum(map(len, blocks.values())))
+
+    with Callback(posttask=count):
+        ds.compute(scheduler="synchronous")
+    assert 1000 <= max(held) <= 10_000
 
 
 def test_a_result_survives_saving(tmp_path):
