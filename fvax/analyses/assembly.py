@@ -66,7 +66,9 @@ def assemble(
             [shared[name]] if name in shared else [level[name] for level in levels if name in level]
         )
         if stack:
-            guards = [[task for rule, task in own if rule.concerns(name)] for own in notices]
+            guards = [
+                [(rule, task) for rule, task in own if rule.concerns(name)] for own in notices
+            ]
             by_level = "level" in layout.coords and name not in shared
             variables[name] = _variable(
                 graph, layout, coords.sizes, name, variable, stack, guards, by_level
@@ -87,7 +89,7 @@ def _variable(
     name: str,
     variable: Variable,
     stack: list[Quantity],
-    guards: list[list[Lazy]],
+    guards: list[list[tuple[Rule, Lazy]]],
     by_level: bool,
 ) -> xr.Variable:
     encoders = list(layout.encoders) * variable.per_encoder
@@ -104,8 +106,12 @@ def _variable(
                 at = tuple(position.get(dim, 0) for dim in dims)
                 shape = tuple(own[index] for own, index in zip(chunks, at, strict=True))
                 axis = dims.index(leading) if leading else None
-                # Checks that span all directions must not tie their chunks together.
-                after = guards[level] if len(row) == 1 else []
+                # Checks wait on the first chunk of directions, and must not tie it to the others.
+                after = [
+                    task
+                    for rule, task in guards[level]
+                    if len(row) == 1 or not (j or rule.spans_directions)
+                ]
                 blocks[at] = (_block, value, shape, axis, variable.dtype, *after)
     array = graph.array(name, blocks, chunks, variable.dtype)
     return xr.Variable(dims, array, {"long_name": variable.long_name}, fastpath=True)

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import ExitStack
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import xarray as xr
 
@@ -52,7 +52,8 @@ def compute(ds: Result, progress: bool | None = None) -> Result:
         raise TypeError(f"Expected a result or a selection from one, not a {type(ds).__name__}.")
     shown = _progress if progress is None else progress
     with ExitStack() as stack:
-        start, bars = time.monotonic(), []
+        start = time.monotonic()
+        bars: list[Any] = []
 
         def report(done: int, total: int) -> None:
             if shown and not bars and time.monotonic() - start > _DELAY and done < total:

@@ -11,6 +11,7 @@ import xarray as xr
 from fvax import exceptions as warns
 from fvax.analyses.results import check_result, settings
 from fvax.inputs import sample_size_warning
+from fvax.inputs.names import listing
 from fvax.inputs.limits import SAMPLES_PER_FEATURE
 from fvax.kernels.ceilings import spent_cells
 
@@ -31,6 +32,10 @@ class Rule:
     guards: str | None = None
     per_level: bool = True
 
+    @property
+    def spans_directions(self) -> bool:
+        return any(name.startswith("rho") for name in self.needs)
+
     def concerns(self, variable: str) -> bool:
         return self.guards is not None and re.search(self.guards, variable) is not None
 
@@ -40,11 +45,6 @@ def apply_rule(rule: Rule, level: Any, options: Settings, *values: Any) -> Warni
     if found is None or level is None or not rule.per_level:
         return found
     return type(found)(f"Level {level}: {found}")
-
-
-def listing(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(repr(str(name)) for name in names[:_NAMED]) + more
 
 
 def _dropped(_: Settings, n_dropped: int) -> Warning | None:
@@ -74,9 +74,10 @@ def _rank(
 ) -> Warning | None:
     if rank >= min(q, n - 1 - c):  # past that, the sample is the cause, and has its own warning
         return None
+    named = listing(feature[dependent], _NAMED)
     return warns.RankDeficientWarning(
-        f"The feature bank is rank deficient: {q:,} columns have rank {rank:,}. These are constant, "
-        f"or combinations of other features or covariates: {listing(list(feature[dependent]))}. "
+        f"The feature bank is rank deficient: {q:,} columns have rank {rank:,}. These are "
+        f"constant, or combinations of other features or covariates: {named}. "
         "Group shares are unaffected, but Johnson weights are split arbitrarily among them."
     )
 
@@ -204,6 +205,8 @@ _CELLS, _CEILING = (
     ("n_cells", "n_labeled", "n_samples", "group"),
     "ceiling|attainment|_loss$|cells$",
 )
+
+
 def _earlier_groups(options: Settings, n: int, n_columns: np.ndarray) -> Warning | None:
     earlier = int(np.ravel(n_columns)[:-1].sum())
     if options["method"] != "permute_current" or 3 * earlier < n:

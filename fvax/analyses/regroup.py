@@ -1,16 +1,16 @@
 """Merge or drop groups from a result's stored coalitions, with no refit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from fvax.analyses.assembly import labels
-from fvax.analyses.diagnostics import listing
 from fvax.analyses.results import check_result, settings
 from fvax.analyses.schema import BUDGET, DIRECTIONS, FACTS
+from fvax.inputs.names import listing
 from fvax.kernels.adjustment import noise_floor
 from fvax.kernels.coalitions import Coalitions
 from fvax.kernels.payoffs import alone, unique
@@ -30,7 +30,7 @@ _UNTOUCHED_BY_A_DROP = {
 }
 
 
-def regroup(ds: xr.Dataset, groups: Mapping[Any, Any]) -> xr.Dataset:
+def regroup(ds: xr.Dataset, groups: Mapping[Any, Any] | Sequence[Any]) -> xr.Dataset:
     """Merge or drop groups. The figures are those of a refit, but cost no pass over the data.
 
     Parameters
@@ -121,7 +121,7 @@ def _read_groups(groups: Any, old: list[str]) -> tuple[list[str], np.ndarray]:
     for row, (new, parts) in zip(made_of, groups.items(), strict=True):
         for part in map(str, [parts] if np.isscalar(parts) else parts):
             if part not in old:
-                raise ValueError(f"There is no group {part!r}. The groups are {listing(old)}.")
+                raise ValueError(f"There is no group {part!r}. The groups are {listing(old, 30)}.")
             row[old.index(part)] += 1
         if not row.any():
             raise ValueError(f"The new group {new!r} is empty. List the old groups in it.")

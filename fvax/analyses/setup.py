@@ -22,7 +22,7 @@ def design_of(covariates: Bank, features: Bank | None = None) -> Design:
 
 
 def open_sample(inputs: Inputs | RawInputs, options: Options, designs: Sequence[Design]) -> Sample:
-    """The rows, folds and directions that `designs` share; the first is inspected for dependence."""
+    """The rows, folds and directions that `designs` share; cv="auto" inspects the first."""
     latent = inputs.latent
     n_encoders = prod(len(own) for own in latent.encoders.values())
     principal = options.directions == "pca"
@@ -41,7 +41,7 @@ def layout_of(
     coords: dict[str, Any],
     **settings: Any,
 ) -> Layout:
-    """A result's layout: the directions and folds, plus the analysis's own `coords` and settings."""
+    """A result's layout: directions and folds, and the analysis's own `coords` and settings."""
     chunks, n_folds = sample.targets.direction_chunks, sample.resampling.n_folds
     common = {"direction": labels(inputs.latent.columns), "fold": np.arange(n_folds)}
     if sample.targets.principal:

@@ -152,7 +152,7 @@ class Budget:
 
     def _held_out(self) -> None:
         n_folds, c = self.sample.resampling.n_folds, self.n_covariates
-        data = self.by_cell, self.sample.plan, c
+        data = list(map(self.sample.tabulated, self.chunks)), self.sample.plan, c
         inner = [
             self.each(inner_errors, *data, piece, _INNER_TASKS) for piece in range(_INNER_TASKS)
         ]

@@ -25,10 +25,9 @@ def ridge_folds(
     """The held-out ridge's folds. Each chunk of targets is fitted on its own."""
     graph, plan, folds = sample.graph, sample.plan, range(sample.resampling.n_folds)
     asked, scored = graph.constant(experiment), []
-    # Kept alive together, since the sample knows a matrix that it has cut by its identity.
     columns = [sample.targets.columns(at) for at in spans(sample.targets.direction_chunks)]
     for chunk, targets in zip(chunks, columns, strict=True):
-        data = graph.call(ordered_ridge.tabulate, chunk.by_cell, plan), plan, asked
+        data = sample.tabulated(chunk), plan, asked
         inner = [
             graph.call(ordered_ridge.inner_errors, *data, piece, _INNER_TASKS)
             for piece in range(_INNER_TASKS)

@@ -18,13 +18,14 @@ def compute_with_notices(collection: Any, report: Report) -> tuple[Any, list[War
 
     These are None if the graph had no notices at all, as when it reads a stored result.
     """
-    get = get_scheduler() or threaded_get
+    get: Any = get_scheduler() or threaded_get
     outcomes: list[Warning | None] = []
 
     def scheduler(expression: Any, keys: list, **options: Any) -> Any:
         graph = dict(expression.__dask_graph__())
         wanted = [keys, sorted(filter(is_notice, graph), key=lambda key: key[1])]
-        if hasattr(client := getattr(get, "__self__", None), "scheduler_info"):
+        client: Any = getattr(get, "__self__", None)
+        if hasattr(client, "scheduler_info"):
             from fvax.graph.cluster import get_on_cluster
 
             values, notices = get_on_cluster(client, graph, wanted, report)

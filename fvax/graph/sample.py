@@ -8,12 +8,12 @@ import numpy as np
 
 from fvax.graph.planning import Resampling, settle
 from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
-from fvax.graph.tasks import Graph, Lazy, step
+from fvax.graph.tasks import Graph, Lazy, attribute, step
 from fvax.kernels.basis import Origin
 from fvax.kernels.dependence import LEADING_ROWS
 from fvax.kernels.directions import keep_axes, n_principal, principal_loadings, project
 from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Rows, Summary, accumulate, hold, merge
+from fvax.kernels.summary import Rows, Summary, accumulate, hold, merge, tabulate
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Sample:
         )
         self.plan, self.dependence = settle(graph, resampling, designs[0].parts, targets.values)
         self.loadings: Lazy = None
-        self._cuts: dict[tuple[int, tuple[int, ...]], list[Lazy]] = {}
+        self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix | None, list[Lazy]]] = {}
         self._target_sets = [targets.values]
         if not targets.principal:
             self._target_sets = list(map(targets.columns, spans(targets.direction_chunks)))
@@ -106,6 +106,10 @@ class Sample:
             chunks.append(Chunk(whole, by_cell, size))
         return chunks
 
+    def tabulated(self, chunk: Chunk) -> Lazy:
+        """A chunk's summary, in the form that suits cross-validation."""
+        return self.graph.call(tabulate, chunk.by_cell, attribute(self.plan, "n_cells"))
+
     def rows(self, parts: Sequence[Matrix], targets: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         """The leading rows, as `Rows` in slabs of these sizes."""
         slabs = zip(*(self._cut(m, sizes) for m in (*parts, targets, self.weights)), strict=True)
@@ -113,8 +117,9 @@ class Sample:
 
     def _cut(self, matrix: Matrix | None, sizes: tuple[int, ...]) -> list[Lazy]:
         if (key := (id(matrix), sizes)) not in self._cuts:
-            self._cuts[key] = cut(self.graph, matrix, sizes)
-        return self._cuts[key]
+            # The matrix is kept, so that its id cannot pass to another.
+            self._cuts[key] = matrix, cut(self.graph, matrix, sizes)
+        return self._cuts[key][1]
 
     def _rows_in_summary(self, p: int, m: int) -> int:
         """How many rows take as much memory as their cells' moments."""

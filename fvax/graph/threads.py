@@ -32,7 +32,7 @@ def _hand_over() -> None:
 def one_blas_thread() -> Iterator[None]:
     global _entries, _limit
     with _lock:
-        if not _entries:
+        if _limit is None and any(blas.num_threads > 1 for blas in _blas().lib_controllers):
             _limit = _blas().limit(limits=1)
             _hand_over()
         _entries += 1
@@ -41,6 +41,7 @@ def one_blas_thread() -> Iterator[None]:
     finally:
         with _lock:
             _entries -= 1
-            if not _entries:
+            if not _entries and _limit is not None:
                 _limit.restore_original_limits()
                 _hand_over()
+                _limit = None

@@ -1,6 +1,7 @@
 """Take the in-sample bias out of R²: by formula for independent rows, else by the jackknife."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from fvax.kernels.summary import Summary
 
 def by_formula(r2: np.ndarray, rank: np.ndarray | int, n_rows: int) -> np.ndarray:
     """Adjusted R² for independent, equally weighted rows; NaN without residual freedom."""
+    return 1 - (1 - r2) * stretch(rank, n_rows)
+
+
+def stretch(rank: np.ndarray | int, n_rows: int) -> np.ndarray:
+    """The factor by which the formula raises the unexplained share."""
     freedom = n_rows - 1 - np.asarray(rank)
-    return 1 - (1 - r2) * np.where(
-        freedom > 0, (n_rows - 1) * reciprocal(freedom, freedom > 0), np.nan
-    )
+    return (n_rows - 1) / np.where(freedom > 0, freedom, np.nan)
 
 
 def jackknife_centre(whole: np.ndarray, mean_left_out: np.ndarray, n_parts: int) -> np.ndarray:
@@ -29,7 +33,7 @@ def formula_holds(summary: Summary, plan: Plan) -> bool:
 
 
 def noise_floor(
-    rho: np.ndarray, rho_adj: np.ndarray, rank: np.ndarray, n_rows: np.ndarray, formula: np.ndarray
+    rho: np.ndarray, rho_adj: np.ndarray, rank: Any, n_rows: Any, formula: Any
 ) -> np.ndarray:
     """The in-sample R² that the bank would reach without signal. All arguments broadcast."""
     nominal = np.minimum(rank / np.maximum(n_rows - 1, 1), 1)

@@ -46,9 +46,9 @@ class Coalitions:
         """Which of these bit masks are stored, and at what positions."""
         if self.whole:
             return slice(None), masks
-        known = self.member @ (1 << np.arange(self.n_groups))
         size = np.bitwise_count(masks)
         found = np.flatnonzero((size <= 1) | (size >= self.n_groups - 1))
+        known = self.member @ (1 << np.arange(self.n_groups)) if len(found) else masks[:1]
         return found, (masks[found, None] == known).argmax(1)
 
 
@@ -64,7 +64,7 @@ class Played:
 
     share: np.ndarray  # (direction, group)
     share_adj: np.ndarray  # the same, of R² adjusted by the formula for independent rows
-    # Stored coalitions as they were found: positions, directions, (coalition, direction) gains, ranks.
+    # Stored coalitions as found: positions, directions, (coalition, direction) gains, and ranks.
     found: tuple[tuple[np.ndarray, np.ndarray | slice, np.ndarray, np.ndarray], ...] = ()
 
     def __add__(self, other: "Played") -> "Played":

@@ -25,15 +25,16 @@ def principal_loadings(summary: Summary, n_encoders: int) -> np.ndarray:
     if isinstance(summary.cells, Held):
         rows = by_encoder(summary.cells.y, n_encoders) - summary.cells.x[:, :1] * mean
         if n_principal(*rows.shape[1:]) < rows.shape[2]:
-            return _signed(np.linalg.svd(rows, full_matrices=False).Vh.mT)
+            return with_fixed_signs(np.linalg.svd(rows, full_matrices=False).Vh.mT)
         products = rows.mT @ rows
     else:
         assert summary.target_blocks is not None
         products = summary.target_blocks.sum(0) - total.weight * mean.mT * mean
-    return _signed(np.linalg.eigh(products).eigenvectors[..., ::-1])
+    return with_fixed_signs(np.linalg.eigh(products).eigenvectors[..., ::-1])
 
 
-def _signed(vectors: np.ndarray) -> np.ndarray:
+def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
+    """(stack, entry, vector) vectors, each turned so that its largest entry is positive."""
     size = np.abs(vectors)
     # The first of near-equal entries decides, so that rounding cannot flip a sign.
     leading = (size >= size.max(1, keepdims=True) * (1 - 1e-6)).argmax(1, keepdims=True)

@@ -52,7 +52,7 @@ def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def factor_and_solve(gram: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The Cholesky factors L of (stack, k, k) matrices, and `L⁻¹ @ right` for finite (stack, k, m)."""
+    """The Cholesky factors L of (stack, k, k), and `L⁻¹ @ right` for a finite (stack, k, m)."""
     stack, k, m = right.shape
     if m > 16 + k // 2:
         lower = np.linalg.cholesky(gram)

@@ -1,4 +1,4 @@
-"""Held-out R² of a summary: ridge on the features, beside an unpenalised intercept and covariates."""
+"""Held-out R²: ridge on the features, beside an unpenalised intercept and covariates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,11 +48,10 @@ def inner_search(
 
     Two folds that each hold out the other train on the same rows, and share that fit.
     """
-    if _rows_are_plenty(summary, plan):
-        return {}
+    thrifty = formula_holds(summary, plan) and _has_rows_to_spare(summary)
     jobs: dict[bytes, list[tuple[int, np.ndarray, np.ndarray]]] = {}
     for fold in range(len(plan.test)):
-        for train, test in plan.inner_folds(fold):
+        for train, test in plan.inner_folds(fold, thrifty):
             jobs.setdefault(train.tobytes(), []).append((fold, train, test))
     errors: dict[int, np.ndarray] = {}
     for shared in list(jobs.values())[piece::n_pieces]:
@@ -63,13 +62,9 @@ def inner_search(
     return errors
 
 
-def choose_penalty(
-    summary: Summary, plan: Plan, ridge: Ridge, freedom: float, inner: Sequence[np.ndarray]
-) -> np.ndarray:
-    """(direction,) penalties for a fold's ridge, given its (penalty, direction) inner errors."""
-    if _rows_are_plenty(summary, plan):
-        return best_penalty(ridge.generalised_errors(freedom))
-    return best_penalty(sum(inner, np.zeros((len(PENALTIES), len(ridge.train.yy)))))
+def choose_penalty(inner: Sequence[np.ndarray], n_directions: int) -> np.ndarray:
+    """(direction,) penalties for a fold, from its inner folds' (penalty, direction) errors."""
+    return best_penalty(sum(inner, np.zeros((len(PENALTIES), n_directions))))
 
 
 def score_fold(
@@ -78,10 +73,8 @@ def score_fold(
     """Fit a fold's training rows, under the penalties that they choose, and score its test rows."""
     train, test = split(summary, plan, fold)
     fitted, scored = _products(summary, n_covariates, train, test)
-    ridge = Ridge(fitted)
-    own = [piece[fold] for piece in inner if fold in piece]
-    penalty = choose_penalty(summary, plan, ridge, float(train.count) - 1 - n_covariates, own)
-    error = np.maximum(scored.errors(ridge.coefficients(penalty)), 0)
+    penalty = choose_penalty([piece[fold] for piece in inner if fold in piece], len(fitted.yy))
+    error = np.maximum(scored.errors(Ridge(fitted).coefficients(penalty)), 0)
     return Fold(error, scored.yy, test.y_squares(summary.total.y_mean), penalty)
 
 
@@ -104,13 +97,9 @@ def held_out_games(
     return games
 
 
-def _rows_are_plenty(summary: Summary, plan: Plan) -> bool:
-    """Whether generalised cross-validation, which needs no refit, can stand in for inner folds.
-
-    It fails on dependent rows and as the columns approach the rows, so it is kept far from both.
-    """
-    rows = float(summary.total.count) * plan.train.mean(1).min()
-    return formula_holds(summary, plan) and rows >= max(2.5 * len(summary.basis.size), 100)
+def _has_rows_to_spare(summary: Summary) -> bool:
+    """Whether two inner folds choose the penalty as well as four, for independent rows."""
+    return float(summary.total.count) >= max(3 * len(summary.basis.size), 750)
 
 
 def split(summary: Summary, plan: Plan, fold: int) -> tuple[Moments, Moments]:
@@ -148,7 +137,8 @@ def _products(
     else:
         change = basis.mix * scale
         if compress and change.shape[1] - fixed > 1.5 * len(change):
-            change = np.hstack([change[:, :fixed], np.linalg.qr(change[:, fixed:].T, mode="r").T])
+            root = np.asarray(np.linalg.qr(change[:, fixed:].T, mode="r"))
+            change = np.hstack([change[:, :fixed], root.T])
         tables = [(s.xx, s.xy, s.yy) for s in (moments.rebased(change) for moments in sets)]
     return partial_out(tables, fixed)
 

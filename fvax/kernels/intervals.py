@@ -22,7 +22,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Replicated:
-    """A statistic, (item, ...), in sample and adjusted; and on whole cuts, (replicate, item, ...)."""
+    """A statistic in sample and adjusted, (item, ...); on whole cuts, (replicate, item, ...)."""
 
     whole: np.ndarray
     adjusted: np.ndarray
@@ -40,7 +40,7 @@ def interval(
 ) -> Interval:
     """The interval of an R², or of its shares, for each item. All NaN unless `valid`.
 
-    `crowding` is the rank over the residual freedom, or None if figures are not adjusted by formula.
+    `crowding` is the rank over the residual freedom, or None where the formula does not hold.
     """
     n_parts = len(plan.parts)
     centre, doubt = _centre(statistic, n_parts, crowding)

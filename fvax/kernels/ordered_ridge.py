@@ -12,10 +12,7 @@ from fvax.kernels.ordered import Experiment, Scored, Truth, shuffled_products
 from fvax.kernels.preparation import Preparation, Recipe, prepare, stand_in
 from fvax.kernels.resampling import Plan
 from fvax.kernels.ridge import Products, Ridge
-from fvax.kernels.summary import Held, Summary
-
-# Held rows are replaced by their cells' moments if those are no more than this many numbers.
-_SMALL = 2**22
+from fvax.kernels.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -24,16 +21,6 @@ class RidgeFits:
 
     preparation: Preparation
     coefficients: Iterable[np.ndarray]
-
-
-def tabulate(summary: Summary, plan: Plan) -> Summary:
-    """The summary as moments by cell, if small: some forty sets are then sums and not products."""
-    held, total = summary.cells, summary.total
-    if not isinstance(held, Held) or plan.n_cells * (total.xx.size + total.xy.size) > _SMALL:
-        return summary
-    rows = (held.cell == cell for cell in range(plan.n_cells))
-    first, *rest = (Moments.of(held.x[own], held.y[own]) for own in rows)
-    return replace(summary, cells=first.map(lambda *sums: np.stack(sums), *rest))
 
 
 def inner_errors(
@@ -53,7 +40,7 @@ def inner_errors(
 def fit_fold(
     summary: Summary, plan: Plan, experiment: Experiment, fold: int, *inner: dict[int, np.ndarray]
 ) -> RidgeFits:
-    fits = _fit(summary, plan, experiment, split(summary, plan, fold)[0], fold, inner)
+    fits = _fit(summary, experiment, split(summary, plan, fold)[0], fold, inner)
     return replace(fits, coefficients=list(fits.coefficients))
 
 
@@ -62,7 +49,7 @@ def score_fold(
 ) -> Scored:
     """Fit a fold's training rows, and score its test rows; shuffles are in closed form."""
     train, test = split(summary, plan, fold)
-    fits = _fit(summary, plan, experiment, train, fold, inner)
+    fits = _fit(summary, experiment, train, fold, inner)
     xx, xy, yy = test.centred()
     truth = Truth(yy, test.y_squares(summary.total.y_mean))
 
@@ -93,7 +80,6 @@ def kept_variance(summary: Summary, plan: Plan, recipe: Recipe, fold: int) -> np
 
 def _fit(
     summary: Summary,
-    plan: Plan,
     experiment: Experiment,
     train: Moments,
     fold: int,
@@ -105,7 +91,7 @@ def _fit(
     def coefficients() -> Iterator[np.ndarray]:
         for fit, (ridge, _, back) in enumerate(_problems(summary, experiment, preparation, train)):
             errors = [piece[fold][fit] for piece in inner if fold in piece]
-            penalty = choose_penalty(summary, plan, ridge, float(train.count) - 1, errors)
+            penalty = choose_penalty(errors, len(train.yy))
             fitted = ridge.coefficients(penalty)
             yield fitted if back is None else back @ fitted
 

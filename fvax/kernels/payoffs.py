@@ -98,7 +98,7 @@ def held_out_covariate_r2(folds: Sequence[Fold], n_covariates: int) -> np.ndarra
 def held_out_shares(
     played: Played, folds: Sequence[Fold], n_covariates: int, present: np.ndarray
 ) -> np.ndarray:
-    """Without covariates the empty coalition is worth 0, so the groups share the intercept's cost."""
+    """Without covariates the empty coalition is worth 0, so groups share the intercept's cost."""
     intercept = held_out_r2(folds, covariates_only=True) - held_out_covariate_r2(
         folds, n_covariates
     )

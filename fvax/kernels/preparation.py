@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fvax.kernels.directions import _signed
+from fvax.kernels.directions import with_fixed_signs
 from fvax.kernels.factors import pivoted_root, reciprocal, squares
 
 # A share of variance under this is rounding error.
@@ -100,7 +100,9 @@ def prepare(
         own, width = recipe.columns[group], recipe.widths[group]
         spectrum, vectors = _principal(centred[:, own] * factors[own])
         rank = min(width, int((spectrum > 1e-14 * spectrum.max(initial=0)).sum()))
-        rotations[group] = np.pad(_signed(vectors[None, :, :rank])[0], [(0, 0), (0, width - rank)])
+        rotations[group] = np.pad(
+            with_fixed_signs(vectors[None, :, :rank])[0], [(0, 0), (0, width - rank)]
+        )
         made.kept[group] = spectrum[:rank].sum() / spectrum.sum() if rank else 1
     if recipe.residualise:
         made.residuals.extend(_residuals(made(centred), recipe.spans))

@@ -57,12 +57,14 @@ class Plan:
             positions = np.concatenate(drawn)[start % _PAGE :][: stop - start]
         return self.edges.searchsorted(positions, "right") - 1
 
-    def inner_folds(self, fold: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        """(train, test) pairs that lie inside a fold's training set."""
-        pairs = zip(
-            self.inner_train & self.train[fold], self.inner_test & self.train[fold], strict=True
-        )
-        return [(train, test) for train, test in pairs if train.any() and test.any()]
+    def inner_folds(self, fold: int, thrifty: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+        """(train, test) pairs in a fold's training set; if `thrifty`, only the two beside it."""
+        trains, tests = self.inner_train & self.train[fold], self.inner_test & self.train[fold]
+        usable = np.flatnonzero(trains.any(1) & tests.any(1))
+        own = np.flatnonzero((self.inner_test & self.test[fold]).any(1))
+        if thrifty and len(own) == 1:
+            usable = np.intersect1d(usable, (own + np.array([-1, 1])) % _INNER)
+        return [(trains[inner], tests[inner]) for inner in usable]
 
     def replicate(self, index: int) -> np.ndarray:
         """The cells that a replicate keeps: all but one part of a random cut of the blocks."""

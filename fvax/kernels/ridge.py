@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fvax.kernels.factors import diagonal, reciprocal
+from fvax.kernels.factors import diagonal
 
 # On the correlation matrix, so n times these on standardised columns. Infinity fits nothing.
 PENALTIES = np.array([1e-6, 1e-5, 1e-4, *np.logspace(-3, 1, 9), 1e2, np.inf])
@@ -29,7 +29,7 @@ class Products:
 
 @dataclass(frozen=True)
 class Ridge:
-    """Every penalty's fit to the training products, from one eigendecomposition."""
+    """Fits to the training products. One eigendecomposition scores every penalty."""
 
     train: Products
     unit: float = 1.0  # what a penalty of 1 means: the squared norm of a typical column
@@ -41,22 +41,19 @@ class Ridge:
 
     def coefficients(self, penalty: np.ndarray) -> np.ndarray:
         """(column, target) coefficients, under each target's own penalty."""
-        spectrum, vectors, scores = self._path
-        return vectors @ (scores / (spectrum[:, None] + self.unit * penalty))
+        # Targets share few penalties, and a solve for each costs less than an eigendecomposition.
+        fitted = np.zeros(self.train.xy.shape)
+        for value in np.unique(penalty[np.isfinite(penalty)]):
+            gram = self.train.xx.copy()
+            diagonal(gram)[:] += self.unit * value
+            fitted[:, penalty == value] = np.linalg.solve(gram, self.train.xy[:, penalty == value])
+        return fitted
 
     def path_errors(self, test: Products) -> np.ndarray:
         """(penalty, target) squared errors on the test rows."""
         spectrum, vectors, scores = self._path
         xx, xy = vectors.T @ test.xx @ vectors, vectors.T @ test.xy
         return test.yy + along_path(spectrum, self.unit * PENALTIES, scores, xx, xy)
-
-    def generalised_errors(self, freedom: float) -> np.ndarray:
-        """(penalty, target) GCV scores; `freedom` is n less the unpenalised columns."""
-        spectrum, _, scores = self._path
-        inverse = 1 / (spectrum + self.unit * PENALTIES[:, None])
-        kept = spectrum * inverse
-        residual = np.maximum(self.train.yy - (inverse * (2 - kept)) @ scores**2, 0)
-        return residual * reciprocal(spare := freedom - kept.sum(1), spare > 0)[:, None] ** 2
 
 
 def along_path(

@@ -102,7 +102,7 @@ def _by_group(batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
 
 
 def _prefixes(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """Batches of orderings, their (ordering, prefix, direction) gains and (ordering, prefix) ranks."""
+    """Batches of orderings, with (ordering, prefix, direction) gains and the prefixes' ranks."""
     table, q = game.root.table[0], game.root.table.shape[1]
     slot = np.argsort(game.order)
     widths, starts = game.widths[slot], (game.widths.cumsum() - game.widths)[slot]

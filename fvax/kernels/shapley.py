@@ -2,18 +2,19 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from math import comb
 
 import numpy as np
 
-from fvax.kernels.adjustment import by_formula
+from fvax.kernels.adjustment import stretch
 from fvax.kernels.coalitions import Coalitions, Played, members
 from fvax.kernels.game import Game
 from fvax.kernels.nodes import GramNodes, RootNodes
 
 # A stack of nodes is halved when it would pass this many numbers, which bounds the memory.
 _STACK, _STACKED_GAMES = 2**18, 2**20
+_BLOCK = 2**13  # the most coalitions in one block
 
 Nodes = GramNodes | RootNodes
 Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # bit masks, (coalition, direction) gains, ranks
@@ -22,32 +23,41 @@ Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # bit masks, (coalition, dire
 def tree_work(widths: np.ndarray, n_directions: int) -> float:
     """Roughly the nanoseconds that an exact game takes; the narrowest groups dominate."""
     width = np.sort(widths)[:3].mean()
-    return float(2.0 ** min(len(widths), 64) * (width**2 / 4 + 6) * (width + n_directions + 8))
-
-
-def shapley_sum(masks: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    """What these coalitions' (coalition, direction) values add to the (direction, group) shares."""
-    size = np.bitwise_count(masks)
-    inside, outside = _weights(n_groups)
-    return (
-        values.T @ (members(masks, n_groups) * inside[size, None])
-        - (outside[size] @ values)[:, None]
-    )
+    return float(2.0 ** min(len(widths), 64) * (width**2 / 4 + 4) * (width + n_directions + 8))
 
 
 def shapley_values(values: np.ndarray, stored: Coalitions) -> np.ndarray:
     """(..., group) shares, from a whole table of (..., coalition) values."""
-    flat = values.reshape(-1, len(stored)).T
-    return shapley_sum(np.arange(len(stored)), flat, stored.n_groups).reshape(
-        *values.shape[:-1], -1
-    )
+    flat, masks = values.reshape(-1, len(stored)).T, np.arange(len(stored))
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(stored), _BLOCK))
+    summed = sum(_shapley_sum(masks[at], flat[at], stored.n_groups) for at in blocks)
+    return np.reshape(summed, (*values.shape[:-1], -1))
 
 
-@cache
-def _weights(n_groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """By coalition size: its weight for a member plus that for an outsider; that for an outsider."""
-    outside = np.array([1 / (n_groups * comb(n_groups - 1, s)) for s in range(n_groups)] + [0])
-    return np.roll(outside, 1) + outside, outside
+def _shapley_sum(
+    masks: np.ndarray, values: np.ndarray, n_groups: int, factor: np.ndarray | None = None
+) -> np.ndarray:
+    """What a block's (coalition, direction) values, each times its `factor`, add to the shares.
+
+    In a block, each bit of the position stands for one group, and the other groups are fixed.
+    """
+    first, n_bits = int(masks[0]), len(masks).bit_length() - 1
+    weights = _block_weights(n_bits, first.bit_count(), n_groups)
+    sums = (weights if factor is None else weights * factor) @ values
+    row = n_bits + (first >> np.arange(n_groups) & 1)
+    row[np.bitwise_count((masks[1 << np.arange(n_bits)] ^ first) - 1)] = np.arange(n_bits)
+    return sums[row].T
+
+
+@lru_cache(maxsize=32)
+def _block_weights(n_bits: int, n_fixed: int, n_groups: int) -> np.ndarray:
+    """(bit + 2, coalition) Shapley weights: for each bit's group, an outsider and a member."""
+    by_size = np.array([1 / (n_groups * comb(n_groups - 1, s)) for s in range(n_groups)] + [0])
+    positions = np.arange(2**n_bits)
+    size = np.bitwise_count(positions).astype(int) + n_fixed
+    outside, inside = -by_size[size], by_size[size - 1]
+    by_bit = np.where(members(positions, n_bits).T, inside, outside)
+    return np.ascontiguousarray(np.vstack([by_bit, outside, inside]))
 
 
 def play_exact(
@@ -64,13 +74,14 @@ def play_exact(
     share, share_adj, found = np.zeros(shape), np.zeros(shape), []
     for game in games:
         for masks, gains, ranks in _blocks(game, *piece):
-            share[game.directions] += shapley_sum(masks, gains, shape[1])
+            share[game.directions] += _shapley_sum(masks, gains, shape[1])
             if fit := game.fit:
                 ranks = np.minimum(ranks, fit.rank)
-                if adjusted:
-                    rank = ranks[:, None] + fit.covariate_rank
-                    values = by_formula(gains + fit.covariate_r2, rank, fit.n_rows)
-                    share_adj += shapley_sum(masks, values, shape[1])
+                if adjusted:  # 1 - factor * (1 - covariate_r2 - gain), of which the 1 has no share
+                    factor = stretch(ranks + fit.covariate_rank, fit.n_rows)
+                    of_factor = _shapley_sum(masks, factor[:, None], shape[1])
+                    share_adj += _shapley_sum(masks, gains, shape[1], factor)
+                    share_adj -= (1 - fit.covariate_r2[:, None]) * of_factor
             if stored is not None:
                 kept, positions = stored.locate(masks)
                 found.append((positions, game.directions, gains[kept], ranks[kept]))
@@ -90,7 +101,7 @@ def exact_shares(games: list[Game]) -> np.ndarray:
     for indices in alike.values():
         root = GramNodes(np.concatenate([games[i].root.table for i in indices]))
         blocks = _blocks(replace(games[indices[0]], root=root), 0, 0, _STACKED_GAMES)
-        summed = sum(shapley_sum(masks, gains, shares.shape[2]) for masks, gains, _ in blocks)
+        summed = sum(_shapley_sum(masks, gains, shares.shape[2]) for masks, gains, _ in blocks)
         shares[indices] = np.reshape(summed, (-1, *shares.shape[1:]))
     return shares
 
@@ -110,7 +121,8 @@ def _blocks(game: Game, bits: int, depth: int, limit: int = _STACK) -> Iterator[
     def descend(nodes: Nodes, block: Block, start: int) -> Iterator[Block]:
         for level in range(start, len(widths)):
             masks, gains, ranks = block
-            if (count := len(masks)) > 1 and max(nodes.table.size, 2 * gains.size) > limit:
+            count = len(masks)
+            if count > 1 and (max(nodes.table.size, 2 * gains.size) > limit or count == _BLOCK):
                 yield from descend(*part(nodes, block, 0, count // 2), level)
                 yield from descend(*part(nodes, block, count // 2, count), level)
                 return

@@ -6,6 +6,7 @@ moments after that. All that follows it is independent of the number of rows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fvax.kernels.moments import Moments
 
 # Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
 _SLAB = 2**18
+_TABLE = 2**22
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class Held:
     y: np.ndarray
     cell: np.ndarray | None = None
 
+    def by_cell(self, n_cells: int) -> Moments:
+        rows = (self.cell == cell for cell in range(n_cells))
+        first, *rest = (Moments.of(self.x[own], self.y[own]) for own in rows)
+        return first.map(lambda *sums: np.stack(sums), *rest)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -73,7 +80,7 @@ class Summary:
         if chosen.mean() > 0.5:
             return self.total - self.subset(~chosen)
         if isinstance(self.cells, Moments):
-            return self.cells.map(lambda sums: sums[chosen].sum(0))
+            return self.cells.map(partial(_sum_of, cells=np.flatnonzero(chosen)))
         rows = chosen[self.cells.cell]
         return Moments.of(self.cells.x[rows], self.cells.y[rows])
 
@@ -81,6 +88,14 @@ class Summary:
         """Held rows, now with the (n,) cell of each."""
         assert isinstance(self.cells, Held)
         return replace(self, cells=replace(self.cells, cell=cell))
+
+
+def tabulate(summary: Summary, n_cells: int) -> Summary:
+    """The summary as moments by cell, if small: the many sets of a search are then only sums."""
+    held, total = summary.cells, summary.total
+    if isinstance(held, Held) and n_cells * (total.xx.size + total.xy.size) <= _TABLE:
+        return replace(summary, cells=held.by_cell(n_cells))
+    return summary
 
 
 def hold(rows: Rows, origins: tuple[Origin, Origin]) -> Summary:
@@ -111,8 +126,7 @@ def accumulate(
             xx = cells.xx.take(strong, axis=1).take(strong, axis=2)
             cells = replace(cells, xx=xx, xy=cells.xy[:, strong])
         else:
-            each = [Moments.of(x[cell == c], y[cell == c]) for c in range(n_cells)]
-            cells = each[0].map(lambda *sums: np.stack(sums), *each[1:])
+            cells = Held(x, y, cell).by_cell(n_cells)
     return _of_cells(cells, basis, blocks)
 
 
@@ -143,6 +157,13 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
 def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
     """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
     return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)
+
+
+def _sum_of(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    total = np.zeros(sums.shape[1:])
+    for cell in cells:
+        total += sums[cell]
+    return total
 
 
 def _of_cells(cells: Moments, basis: Basis, blocks: np.ndarray | None) -> Summary:
