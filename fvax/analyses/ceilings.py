@@ -10,7 +10,6 @@ import xarray as xr
 
 from fvax.analyses.assembly import assemble, group_coords, labels
 from fvax.analyses.options import Options
-from fvax.analyses.probe import probe_of
 from fvax.analyses.setup import design_of, layout_of, open_sample
 from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
@@ -89,7 +88,7 @@ def ceilings(
     read = read_labels(raw, bins, unlabeled, drop=missing == "drop")
     raw, numbers = read.raw, np.arange(len(raw.groups))
     design = design_of(raw.covariates, read.bank)
-    sample = open_sample(raw, options, [design_of(raw.covariates, probe_of(read.bank)), design])
+    sample = open_sample(raw, options, [design])
     labelled = Labelled(
         raw.features.values, tuple(read.families.values()), np.isin(numbers, list(read.families))
     )

@@ -1,7 +1,7 @@
 """The warnings of a result, from the variables that they rest on."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ import xarray as xr
 from fvax import exceptions as warns
 from fvax.analyses.results import check_result, settings
 from fvax.inputs import sample_size_warning
-from fvax.inputs.names import listing
 from fvax.inputs.limits import SAMPLES_PER_FEATURE
+from fvax.inputs.names import listing
 from fvax.kernels.ceilings import spent_cells
 
 Settings = Mapping[str, Any]

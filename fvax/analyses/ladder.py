@@ -10,8 +10,6 @@ import xarray as xr
 from fvax.analyses.assembly import labels
 from fvax.analyses.budgets import Budgets, feature_coords
 from fvax.analyses.options import Options
-from fvax.analyses.probe import probe_of
-from fvax.analyses.setup import design_of
 from fvax.bases import read_ladder
 from fvax.graph.tasks import Quantity, step
 from fvax.kernels.regression import correlations
@@ -82,14 +80,14 @@ def ladder(
         categorical=categorical,
         circular=circular,
     )
-    budgets = Budgets(rungs.inputs, checked, probe=probe_of(rungs.base))
+    budgets = Budgets(rungs.inputs, checked, probe=rungs.base)
     position = {source: i for i, source in enumerate(rungs.sources)}
     n_sources, first = len(position), rungs.inputs[0]
 
     if 1 in rungs.levels:
         base = budgets.budgets[rungs.levels.index(1)].chunks
     else:
-        base = budgets.sample.summarise(design_of(first.covariates, rungs.base))
+        base = budgets.sample.summarise(budgets.probe)
     column = {source: i for i, source in enumerate(rungs.base.sources)}
     raw = np.array([column.get(source, -1) for source in rungs.sources])
     raw[~rungs.plain] = -1

@@ -7,6 +7,9 @@ import numpy as np
 
 from fvax.bases.basis import Basis, Constant, Linear
 
+# In interquartile ranges beyond the quartiles.
+_FAR_FENCE, _WILD = 3, 8
+
 
 @dataclass(frozen=True, eq=False)
 class Spline:
@@ -39,7 +42,8 @@ def fit_spline(name: str, distinct: np.ndarray, df: int) -> Basis:
         return Linear((name,)) if df else Constant()
     from scipy.interpolate import BSpline  # slow to import, and only splines need it
 
-    degree = min(3, df)
+    degree, ends = min(3, df), distinct[[0, -1]]
+    distinct = _body(distinct, df)
     # Quantiles of all the values would tie on a column of mostly zeros, and lose rank.
     at = np.linspace(0, len(distinct) - 1, df - degree + 2)
     breaks = np.unique(np.interp(at, np.arange(len(distinct)), distinct))
@@ -50,5 +54,25 @@ def fit_spline(name: str, distinct: np.ndarray, df: int) -> Basis:
         splines(unit[:-1], nu=power) * np.diff(unit)[:, None] ** power / factorial(power)
         for power in range(1, degree + 1)
     ]
+    if distinct[0] > ends[0] or distinct[-1] < ends[1]:
+        # A cubic would swing wildly on its way to an outlier that the training rows lack.
+        reach = np.abs(ends - breaks[[0, -1]])
+        tails = splines(unit[[0, -1]], nu=1) * reach[:, None] / np.diff(breaks).mean()
+        first, last = np.split(tails, 2)
+        taylor = [
+            np.vstack([first * (i == 0), own, last * (i == 0)])[
+                np.r_[reach[0], unit[1:], reach[1]] > 0
+            ]
+            for i, own in enumerate(taylor)
+        ]
+        breaks = np.union1d(breaks, ends)
     columns = tuple(f"{name}_bs{i + 1}" for i in range(df))
     return Spline(columns, breaks, degree, np.concatenate(taylor).T.copy())
+
+
+def _body(distinct: np.ndarray, df: int) -> np.ndarray:
+    """The values that a spline may bend over: all, or of a wild column, those in Tukey's fences."""
+    low, high = np.quantile(distinct, [0.25, 0.75])
+    beyond = np.maximum(low - distinct, distinct - high) / (high - low)
+    inside = distinct[beyond <= _FAR_FENCE]
+    return inside if beyond.max() > _WILD and len(inside) > 2 * df else distinct

@@ -37,17 +37,30 @@ class Quantity:
 
 def step(function: Callable[..., Any], *args: Lazy) -> Lazy:
     """A cheap call that is made inside whichever task uses it. Lists may hold lazy values."""
-    return Task(None, function, *_nodes(args))
+    return Task(None, function, *(List(*arg) if isinstance(arg, list) else arg for arg in args))
 
 
 def attribute(value: Lazy, name: str) -> Lazy:
     return step(getattr, value, name)
 
 
-def run(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a kernel. Dead directions are NaN by design, so their arithmetic is not reported."""
-    with one_blas_thread(), np.errstate(invalid="ignore", divide="ignore"):
-        return function(*args)
+@dataclass(frozen=True)
+class _Call:
+    """A call with all its steps, as a function of the values of the tasks that it needs."""
+
+    task: Task
+    needs: tuple[Any, ...]
+
+    def __call__(self, *values: Any) -> Any:
+        # Dead directions are NaN by design, so their arithmetic is not reported.
+        with one_blas_thread(), np.errstate(invalid="ignore", divide="ignore"):
+            return self.task(dict(zip(self.needs, values, strict=True)))
+
+
+def _task(key: Any, function: Callable[..., Any], *args: Lazy) -> Task:
+    inner = step(function, *args)
+    needs = tuple(inner.dependencies)
+    return Task(key, _Call(inner, needs), *map(TaskRef, needs))
 
 
 class Graph:
@@ -62,7 +75,7 @@ class Graph:
     def call(self, function: Callable[..., Any], *args: Lazy, name: str = "") -> Lazy:
         """A task of its own. Lists among the arguments may hold lazy values."""
         key = self._key(name or function.__name__)
-        self._tasks[key] = Task(key, run, function, *_nodes(args))
+        self._tasks[key] = _task(key, function, *args)
         return TaskRef(key)
 
     def constant(self, value: Any) -> Lazy:
@@ -95,7 +108,7 @@ class Graph:
     ) -> da.Array:
         """A dask array, from a (function, *args) call for each block."""
         name, shared = f"{name}-{self._token}", f"fvax-{self._token}"
-        tasks = {(name, *at): Task((name, *at), run, *_nodes(call)) for at, call in blocks.items()}
+        tasks = {(name, *at): _task((name, *at), *call) for at, call in blocks.items()}
         graph = HighLevelGraph(
             {**self._layers, shared: self._shared, name: MaterializedLayer(tasks)},
             {**self._dependencies, shared: self._inputs, name: {shared}},
@@ -104,7 +117,3 @@ class Graph:
 
     def _key(self, name: str) -> tuple[str, int]:
         return f"{name.strip('_')}-{self._token}", len(self._tasks)
-
-
-def _nodes(args: tuple[Lazy, ...]) -> list[Lazy]:
-    return [List(*arg) if isinstance(arg, list) else arg for arg in args]

@@ -186,6 +186,10 @@ def test_a_raw_polynomial_of_degree_ten(n, span, labels):
     assert ds.feature_rank == 11
 
 
+def test_a_constant_latent_gives_nan_quietly():
+    assert fit(np.ones((50, 2)), np.arange(50) % 7, n_bootstrap=10).rho.isnull()
+
+
 def test_rows_of_zero_weight_do_not_count():
     y, x, labels = oracles.correlated(200, 2, [2, 1])
     kept = np.arange(200) % 3 > 0

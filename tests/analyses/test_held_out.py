@@ -93,6 +93,11 @@ def test_unrelated_repeated_measures_score_zero_by_default(sizes, q):
     assert fvax.decompose(y, x, [0] * q, cv="shuffled").rho_cv > 0.1
 
 
+def test_a_subject_number_among_the_features_hides_nothing():
+    y, x, subjects = oracles.repeated_measures(np.random.default_rng(0), [40] * 20, 18)
+    assert fvax.decompose(y, np.column_stack([subjects, x]), [0] * 19).rho_cv < 0.05
+
+
 def test_unrelated_slow_series_score_zero_by_default():
     series = oracles.ar1(np.random.default_rng(0), 1000, 62)
     assert fvax.decompose(series[:, :32], series[:, 32:], [0] * 30).rho_cv < 0.05
@@ -107,7 +112,7 @@ def test_independent_rows_that_were_sorted_stay_shuffled(key):
         **{"code": {"code": code}, "label": {"label": code.astype(str) + "th"}}.get(key, {}),
         size=size,
     )
-    effect = rng.normal(size=(10, 8))[code] if key == "label" else x[[key]].to_numpy()
+    effect = x[[key]].to_numpy() if key == "size" else rng.normal(size=(10, 8))[code]
     y = pd.DataFrame(effect + rng.normal(size=(800, 8)))
     order = x.sort_values(key).index
     with warnings.catch_warnings():

@@ -135,6 +135,15 @@ def test_the_sprites_need_curves_and_their_two_positions_jointly():
     assert apart[0] + 0.05 < apart[1] < joint[1] - 0.05
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tails_neither_sink_the_curve_nor_lose_a_line(seed):
+    rng = np.random.default_rng(seed)
+    x, noise = rng.lognormal(0, 2, (500, 4)) * [1, -1, 1, -1], rng.normal(size=(500, 8))
+    mix = rng.normal(size=(4, 8))
+    assert (totals(np.arcsinh(x) @ mix + noise, x).rho_cv[1:] > 0.6).all()
+    assert_allclose(totals(x @ mix, x).rho, 1, atol=1e-9)
+
+
 def test_awkward_columns_keep_full_rank_at_every_level():
     rng = np.random.default_rng(0)
     raw = {

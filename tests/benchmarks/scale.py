@@ -128,7 +128,7 @@ def standard_errors():
     ]
     z = np.array([(run.share - exact) / run.share_se for run in runs])
     print(
-        f"Sampled against exact shares at 16 groups: errors are {z.std():.2f} standard errors (rms), "
+        f"At 16 groups, sampled shares are {z.std():.2f} standard errors (rms) from exact, "
         f"and {(abs(z) < 2).mean():.1%} lie within two."
     )
 

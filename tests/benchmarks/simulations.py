@@ -25,7 +25,7 @@ NARROWEST = [
 
 
 def known_truth(rng, n, q, r2, data):
-    """Axes whose shares are 2/3 and 1/3 of `r2`, beside a noise group of three quarters of the bank."""
+    """Axes with shares of 2/3 and 1/3 of `r2`; a noise group is three quarters of the bank."""
     labels = np.repeat(GROUPS, [q // 8, q // 4 - q // 8, q - q // 4])
     x, noise = rng.normal(size=(n, q)), rng.normal(size=(n, D))
     if data == "t5":
@@ -102,7 +102,7 @@ def dependent_trial(seed):
 
 
 def sorted_trial(seed):
-    """Independent rows sorted by a modelled class: the change in rho_cv, and whether blocks were used."""
+    """Independent rows sorted by a class: the change in rho_cv, and whether they were blocked."""
     rng = np.random.default_rng(seed)
     code = np.sort(rng.integers(10, size=800))
     y = rng.normal(size=(10, D))[code] + rng.normal(size=(800, D))
@@ -143,9 +143,7 @@ def main(n_seeds=50):
     summary["width"] = means["width"].xs("Gaussian", level="data")
     table(summary.assign(recipe=np.ravel(RECIPE), narrowest=np.ravel(NARROWEST)))
     table(means.xs("0", level="true R²")[["lower bound > 0", "named"]])
-    print(
-        f"\nMost directions named by the noise group, in any cell: {means['named by noise'].max():.1%}"
-    )
+    print(f"\nMost named by the noise group, in any cell: {means['named by noise'].max():.1%}")
 
 
 if __name__ == "__main__":
