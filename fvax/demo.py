@@ -1,5 +1,8 @@
 """A first look: `python -m fvax.demo` names the directions of an autoencoder of digits."""
 
+import sys
+from pathlib import Path
+
 import xarray as xr
 
 import fvax
@@ -35,9 +38,16 @@ def report(ds: xr.Dataset) -> str:
 
 
 def main() -> None:
-    """Print the budget of the digits example."""
+    """Print the budget of the digits example, and write its explorer to the current folder."""
     print("What do the codes of an autoencoder of handwritten digits stand for?\n", flush=True)
-    print(report(fvax.compute(fvax.decompose(*fvax.datasets.digits()))))
+    data = fvax.datasets.digits()
+    print(report(fvax.compute(fvax.decompose(*data))), flush=True)
+    path = Path("fvax-demo.html").resolve()
+    fvax.explore(*data, levels=(1, 2, 4), n_bootstrap=100).to_html(path)
+    # The folder's name may hold letters that the terminal lacks.
+    encoding = sys.stdout.encoding or "ascii"
+    shown = str(path).encode(encoding, "backslashreplace").decode(encoding)
+    print(f"\nOpen this page in a browser to explore the budget. It works offline.\n{shown}")
 
 
 if __name__ == "__main__":

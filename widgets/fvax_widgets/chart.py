@@ -11,6 +11,7 @@ from bokeh.embed import json_item
 from bokeh.plotting import figure
 from bokeh.util.paths import static_path
 
+from fvax.views.colors import HATCHES
 from fvax_widgets.scene import to_json
 
 _FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -22,7 +23,7 @@ _TOOLTIP = """
   <div>@label: <b>@share</b> <span style="color:#555">@interval</span></div>
   <div style="color:#555">@total</div>
 </div>"""
-_CELLS = "low high start end color hatch value heading name label share interval total"
+_CELLS = "low high start end color value heading name label share interval total"
 
 
 @cache
@@ -60,7 +61,7 @@ def _frame(name: str, height: int) -> Any:
         background_fill_color=None,
         border_fill_color=None,
         outline_line_color=None,
-        min_border_left=58,
+        min_border_left=68,
         min_border_right=6,
         context_menu=None,
     )
@@ -80,8 +81,12 @@ def _frame(name: str, height: int) -> Any:
 
 
 def _cells(plot: Any, name: str, **edges: str) -> None:
-    style = {"fill_color": "color", "hatch_pattern": "hatch", "hatch_scale": 6, "hatch_alpha": 0.4}
-    cells = plot.quad(**edges, **style, line_width=0, source=_source(name, _CELLS))
+    cells = plot.quad(**edges, fill_color="color", line_color=None, source=_source(name, _CELLS))
+    # A layer for each pattern: given a column of patterns, BokehJS makes a canvas for each row.
+    for hatch in filter(None, HATCHES):
+        style = {"hatch_pattern": {"value": hatch}, "hatch_scale": 6, "hatch_alpha": 0.4}
+        source = _source(f"{name} {hatch}", "low high start end")
+        plot.quad(**edges, **style, fill_color=None, line_color=None, source=source)
     plot.add_tools(
         models.HoverTool(
             renderers=[cells],
@@ -95,7 +100,7 @@ def _cells(plot: Any, name: str, **edges: str) -> None:
 def _rules(plot: Any, name: str, **style: Any) -> None:
     """Lines in the theme's ink, over a halo that keeps them visible on any fill."""
     source = _source(name, "x0 y0 x1 y1")
-    plot.segment(source=source, line_width=3.5, line_alpha=0.55, name="halo")
+    plot.segment(source=source, line_width=3.5, line_alpha=0.8, name="halo")
     plot.segment(source=source, line_width=1.5, name="ink", **style)
 
 
@@ -118,7 +123,7 @@ def _overall() -> Any:
 
 def _directions() -> Any:
     plot = _frame("directions", 330)
-    plot.min_border_top = 14
+    plot.update(min_border_top=14, min_border_bottom=20)
     plot.ygrid.update(visible=True, grid_line_color="#808080", grid_line_alpha=0.18)
     _cells(plot, "cells", left="start", right="end", bottom="low", top="high")
     _rules(plot, "floor", line_dash=[6, 4])

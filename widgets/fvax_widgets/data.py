@@ -15,7 +15,7 @@ from fvax.analyses.options import Options
 from fvax.bases import Rungs, read_ladder
 from fvax.inputs import Bank
 
-SCATTER_ROWS = 1500
+SCATTER_ROWS = 2000
 # A level that nobody asked for has at most this many columns, and groups for an exact game.
 _MOST_COLUMNS, _ROWS_PER_COLUMN, _MOST_GROUPS = 1000, 5, 12
 
@@ -56,14 +56,17 @@ class Data:
         first, spec = self._rungs.inputs[0], self._rungs.specs[0]
         self.columns = self._rungs.sources[: self._rungs.raw.shape[1]]
         self.ceilings = None
-        # A ceiling bounds a group alone, which is another quantity beyond covariates.
-        if (spec.levels or "bins" in for_ceilings) and not first.covariates.columns:
-            owners = labels(first.groups)[self._rungs.source_group]
+        # Ceilings take no covariates and keep unlabelled rows, so they might be of another fit.
+        if (spec.levels or "bins" in for_ceilings) and not (
+            first.covariates.columns or first.n_dropped
+        ):
+            owners = labels(first.groups)[self._rungs.source_group][: len(self.columns)]
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", fvax.FvaxWarning)
-                self.ceilings = fvax.ceilings(
-                    latent, raw, owners[: len(self.columns)].tolist(), **for_ceilings
-                )
+                try:
+                    self.ceilings = fvax.ceilings(latent, raw, owners.tolist(), **for_ceilings)
+                except ValueError as error:
+                    self.warnings.append(f"No ceilings. {error}")
 
     def refit(self, groups: tuple[str, ...], level: int | None) -> xr.Dataset:
         """The lazy budget of these groups, on the very rows and columns of the full fit."""

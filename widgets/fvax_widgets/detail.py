@@ -9,9 +9,11 @@ import xarray as xr
 from fvax import views
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import coordinate
+from fvax_widgets import sketches
 from fvax_widgets.panels import share, swatch
 from fvax_widgets.result import View
 from fvax_widgets.scene import direction_names
+from fvax_widgets.workshop import Workshop
 
 _FEATURES = 7
 
@@ -40,12 +42,26 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
     )
 
 
-def leading_features(ds: xr.Dataset, direction: str) -> list[str]:
-    """The features of the groups that are on, from the weightiest in this direction down."""
-    names = [name for name in ("johnson", "correlation") if name in ds.variables]
-    own = {name: ds[name].sel(direction=direction).values for name in names}
-    features = coordinate(ds, "feature")
-    return [features[i] for i in _by_weight(ds, own)]
+def scatter(work: Workshop, view: View | None) -> str:
+    """The chosen direction's score against a feature, once rows have been sampled."""
+    rows, state = work.rows, work.state
+    if view is None or rows is None or state.direction is None:
+        return ""
+    ds = view.ds.sel(direction=state.direction)
+    own = {name: ds[name].values for name in ("johnson", "correlation") if name in ds.variables}
+    ranked = ds["feature"].values[_by_weight(ds, own)]
+    feature = state.feature or next(f for f in (*ranked, *rows.features) if f in rows.features)
+    latent = rows.latent[(slice(None), *work.result.places(state.encoder).values())]
+    if "loading" in ds.variables:
+        scores = (latent - latent.mean(0)) @ ds["loading"].values
+    else:
+        scores = latent[:, work.result.directions.index(state.direction)]
+    if not np.isfinite(scores).all():
+        return ""
+    labels = feature, state.direction
+    drawn = sketches.scatter(rows.features[feature], scores, rows.levels.get(feature), labels)
+    sampled = f"A random {len(scores):,} of {rows.of:,} rows." * (len(scores) < rows.of)
+    return f'{drawn}<div class="fvax-notes">{sampled}</div>'
 
 
 def _by_weight(ds: xr.Dataset, own: dict[str, np.ndarray]) -> np.ndarray:

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
-import numpy as np
 import xarray as xr
 from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 
-from fvax import plot, views
-from fvax_widgets import panels, sketches
+from fvax import plot
+from fvax_widgets import panels
 from fvax_widgets.chart import Chart
 from fvax_widgets.controls import Controls, field, styled
 from fvax_widgets.data import Data
-from fvax_widgets.detail import detail, leading_features
+from fvax_widgets.detail import detail, scatter
 from fvax_widgets.page import page
 from fvax_widgets.result import Result, View
-from fvax_widgets.scene import Scene, chart_state, compose, to_json
+from fvax_widgets.scene import chart_state, compose, to_json
 from fvax_widgets.state import NULL_LINES, State
 from fvax_widgets.workshop import Workshop
 
@@ -75,7 +74,7 @@ class Explorer(w.VBox, State):
         **state: Any,
     ) -> None:
         self._start(Result(ds), data.columns if data else (), state)
-        self._work = Workshop(self, ceilings, data, self._redraw, self._show_progress)
+        self._work = Workshop(self, ceilings, data, self._arrived, self._show_progress)
         self._displays: list[DisplayHandle] = []
         names = ("header", "status", "curve", "alerts", "caption", "key", "detail", "scatter")
         self._panels = shown = {name: styled(w.HTML(), f"fvax-{name}-panel") for name in names}
@@ -184,11 +183,21 @@ class Explorer(w.VBox, State):
         self._redraw()
         self._controls.show()
 
+    def _arrived(self) -> None:
+        """Redraw from a background thread, where an exception would reach no caller."""
+        try:
+            self._redraw()
+        except Exception as error:
+            self._work.fault = error
+            self._panels["alerts"].value = panels.alerts(error=[panels.failure(error)])
+            self._show_progress()
+
     def _redraw(self) -> None:
         work = self._work
         with work.lock:
             if work.closed:
                 return
+            work.fault = None
             work.follow()
             view = work.view()
             scene = view and compose(view, self.measure, self.sort, self.span)
@@ -204,7 +213,7 @@ class Explorer(w.VBox, State):
             written = panels.around(work, scene, self.groups, self.level)
             if view and self.direction is not None:
                 written["detail"] = detail(view, self.direction, work.ceilings())
-            written["scatter"] = self._draw_scatter(scene)
+            written["scatter"] = scatter(work, view)
             for name, html in written.items():
                 self._panels[name].value = html
             self._scatter.layout.display = None if written["scatter"] else "none"
@@ -226,30 +235,6 @@ class Explorer(w.VBox, State):
             self._status.layout.visibility = "visible" if running else "hidden"
             self._panels["status"].value = f"{running[-1].label or 'Computing'}…" if running else ""
             self._progress.value = running[-1].fraction if running else 1
-
-    def _draw_scatter(self, scene: Scene | None) -> str:
-        rows = self._work.rows
-        if scene is None or rows is None or self.direction is None:
-            return ""
-        ds = scene.view.ds
-        ranked = [name for name in leading_features(ds, self.direction) if name in rows.features]
-        feature = self.feature or next(iter([*ranked, *rows.features]))
-        latent = rows.latent[(slice(None), *self._result.places(self.encoder).values())]
-        if "loading" in ds.variables:
-            scores = (latent - latent.mean(0)) @ ds["loading"].sel(direction=self.direction).values
-        else:
-            scores = latent[:, self._result.directions.index(self.direction)]
-        if not np.isfinite(scores).all():
-            return ""
-        whole = self._result.whole
-        owner = whole["feature_group"].sel(feature=feature).item()
-        color = views.group_fill(whole["group_color"].sel(group=owner).item()).color
-        labels = feature, self.direction
-        drawn = sketches.scatter(
-            rows.features[feature], scores, rows.levels.get(feature), labels, color
-        )
-        sampled = f"A random {len(scores):,} of {rows.of:,} rows." * (len(scores) < rows.of)
-        return f'{drawn}<div class="fvax-notes">{sampled}</div>'
 
 
 def _within(widget: w.Widget) -> Iterator[w.Widget]:

@@ -94,6 +94,11 @@ def alerts(**texts: Iterable[str]) -> str:
     )
 
 
+def failure(error: Exception) -> str:
+    """An error in words."""
+    return f"The computation failed. {type(error).__name__}: {error}"
+
+
 def caption(scene: Scene, level: int | None, encoder: Mapping[str, Any]) -> str:
     """The line above the chart."""
     parts = [getattr(scene.bars, "title", "") or f"All latent variance, {scene.measure} shares"]
@@ -157,7 +162,7 @@ def around(
     """Every panel around the chart, by name, with no direction in detail."""
     result, state, busy = work.result, work.state, bool(work.running())
     view = scene and scene.view
-    errors = [f"The computation failed. {type(error).__name__}: {error}" for error in work.errors()]
+    errors = [failure(error) for error in work.errors()]
     notices, notes = [], []
     if scene and scene.measure != state.measure:
         reason = "are on their way" if busy else "need a refit"

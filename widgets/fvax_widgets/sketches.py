@@ -38,11 +38,12 @@ def ladder_curve(curve: views.Ladder | None, level: int | None) -> str:
         parts.append(
             f'<g class="{style}"><polyline points="{points}"/>'
             f'<circle cx="{x[at]:.0f}" cy="{y(values[at]):.1f}" r="3.5"/>'
-            f"{_text(134, 14 + 14 * row, f'{label} {values[at]:.1%}', 'start')}</g>"
+            f"{_text(134, 13 + 14 * row, f'{label} {values[at]:.1%}', 'start')}</g>"
         )
     parts += [_text(a, 43, str(step)) for a, step in zip(x, curve.levels, strict=True)]
+    parts.append(_text(134, 43, "higher levels fit curves", "start"))
     return (
-        '<svg class="fvax-sketch fvax-curve" width="235" height="45" role="img" '
+        '<svg class="fvax-sketch fvax-curve" width="255" height="45" role="img" '
         f'aria-label="Explained variance against level">{"".join(parts)}</svg>'
     )
 
@@ -52,7 +53,6 @@ def scatter(
     scores: np.ndarray,
     levels: tuple[str, ...] | None,
     labels: tuple[str, str],
-    color: str,
 ) -> str:
     """(row,) scores against a feature's (row,) values, which are codes if it has `levels`."""
     left, right, top, bottom = 56, 812, 8, 192
@@ -78,7 +78,7 @@ def scatter(
     )
     feature, direction = views.shorten(labels, 30)
     parts += [
-        f'<g fill="{color}" fill-opacity="0.45">{dots}</g>',
+        dots,
         _text((left + right) / 2, bottom + 30, feature),
         _text(-(top + bottom) / 2, 12, f"{direction} score", extra='transform="rotate(-90)"'),
     ]

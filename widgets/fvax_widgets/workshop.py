@@ -35,6 +35,7 @@ class Workshop:
         self.lock = threading.RLock()
         self.jobs: dict[str, Job] = {}
         self.closed = False
+        self.fault: Exception | None = None  # met while drawing what a job brought
         self.rows: Rows | None = None
         self._ceilings = None if ceilings is None else _matching(ceilings, self.result)
         self._changed, self._progressed = changed, progressed
@@ -97,8 +98,9 @@ class Workshop:
         return [job for job in list(self.jobs.values()) if job.running]
 
     def errors(self) -> list[Exception]:
-        """What stopped any job."""
-        return [job.error for job in list(self.jobs.values()) if job.error is not None]
+        """What stopped any job, or the drawing of its outcome."""
+        found = [*(job.error for job in list(self.jobs.values())), self.fault]
+        return [error for error in found if error is not None]
 
     def wait(self, timeout: float | None) -> bool:
         """Whether all work ended within `timeout` seconds."""

@@ -2,7 +2,7 @@
 
 const NOISE = "rgba(128, 128, 128, 0.22)"; // the same quiet grey on a light or a dark page
 const CHARACTER = 6.3; // pixels, on average
-const MARGINS = 64;
+const MARGINS = 74;
 
 const percent = (x) => (x === null ? "n/a" : `${(100 * x).toFixed(1)}%`);
 const decimal = (x) => (x === null ? "n/a" : x.toFixed(3));
@@ -22,6 +22,15 @@ function inkOn(hex) {
   return 0.3 * red + 0.59 * green + 0.11 * blue > 140 ? "#111111" : "#ffffff";
 }
 
+// BokehJS cannot parse every CSS colour, so this paints one and reads it back.
+function plainColor(css) {
+  const brush = new OffscreenCanvas(1, 1).getContext("2d");
+  brush.fillStyle = css;
+  brush.fillRect(0, 0, 1, 1);
+  const [red, green, blue, alpha] = brush.getImageData(0, 0, 1, 1).data;
+  return `rgba(${red}, ${green}, ${blue}, ${(alpha / 255).toFixed(2)})`;
+}
+
 // One row for each segment of each bar. `describe` gives a bar's place and its tooltip's head.
 function cells(stacks, format, hidden, describe) {
   const range = (pair) => (pair && pair[0] !== null ? pair.map(format).join(" to ") : "");
@@ -39,7 +48,7 @@ function cells(stacks, format, hidden, describe) {
         low: segment.bottom[i],
         high: segment.bottom[i] + Math.abs(value ?? 0),
         color: segment.kind === "noise" ? NOISE : segment.color,
-        hatch: segment.hatch || " ",
+        hatch: segment.hatch,
         kind: segment.kind,
         label: segment.label,
         value: value ?? NaN,
@@ -80,7 +89,8 @@ function axisLabels(scene, width) {
 async function mountChart(Bokeh, figure, host, onTap) {
   const views = await Bokeh.embed.embed_item(JSON.parse(figure), host);
   const doc = views.roots[0].model.document;
-  const named = (name) => doc.get_model_by_name(name);
+  const models = new Map([...doc.all_models].map((model) => [model.name, model]));
+  const named = (name) => models.get(name);
   const [overall, plot] = [named("overall"), named("directions")];
   const [xAxis, yAxis] = [plot.below[0], plot.left[0]];
   let state = {};
@@ -88,7 +98,14 @@ async function mountChart(Bokeh, figure, host, onTap) {
 
   function fill(name, rows) {
     const source = named(name);
-    source.data = columns(Object.keys(source.data), rows);
+    if (rows.length || source.get_length()) source.data = columns(Object.keys(source.data), rows);
+  }
+
+  function fillCells(name, rows) {
+    fill(name, rows);
+    for (const layer of models.keys()) {
+      if (layer?.startsWith(`${name} `)) fill(layer, rows.filter((row) => row.hatch === layer.at(-1)));
+    }
   }
 
   function drawOverall(scene, floor, width) {
@@ -98,7 +115,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
     const rows = cells(scene.overall, percent, state.hidden ?? [], place);
     const [start, end] = scene.overall.limits;
     overall.x_range.setv({ start, end });
-    fill("overall_cells", rows);
+    fillCells("overall_cells", rows);
     fill("overall_text", inscriptions(rows, width / (end - start), ink));
     fill("overall_floor", floor === null ? [] : [{ x0: floor, x1: floor, y0: 0, y1: 1 }]);
   }
@@ -115,7 +132,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
         bars.labels[i] + (scene.variance ? ` · ${percent(scene.variance[i])} of all variance` : ""),
       name: scene.names[i],
     });
-    fill("cells", cells(bars, scene.percent ? percent : decimal, state.hidden ?? [], place));
+    fillCells("cells", cells(bars, scene.percent ? percent : decimal, state.hidden ?? [], place));
 
     const [low, high] = bars.limits;
     const slack = 0.012 * (high - low);
@@ -160,7 +177,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
     state = next;
     const { scene } = state;
     host.classList.toggle("fvax-blank", !scene);
-    if (!scene) return ["cells", "overall_cells"].forEach((name) => fill(name, []));
+    if (!scene) return ["cells", "overall_cells"].forEach((name) => fillCells(name, []));
     const width = Math.max(host.clientWidth - MARGINS, 200);
     const wanted = state.null_line === "on" || (state.null_line === "auto" && scene.auto_floor);
     const floor = wanted ? scene.floor : null;
@@ -172,10 +189,10 @@ async function mountChart(Bokeh, figure, host, onTap) {
   // A canvas does not inherit the page's colours, so they are copied to it.
   function followTheme() {
     const style = getComputedStyle(host);
-    const paper = style.outlineColor;
-    ink = style.color;
+    const [paper, soft] = [style.outlineColor, style.caretColor].map(plainColor);
+    ink = plainColor(style.color);
     for (const axis of [xAxis, yAxis]) {
-      axis.setv({ major_label_text_color: ink, axis_label_text_color: style.caretColor });
+      axis.setv({ major_label_text_color: ink, axis_label_text_color: soft });
     }
     for (const { name, glyph } of [...plot.renderers, ...overall.renderers]) {
       if (name) glyph.line_color = name === "ink" ? ink : paper;

@@ -1,0 +1,204 @@
+import base64
+
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+import fvax
+from tests.widgets.examples import (
+    HOSTILE,
+    data,
+    drawn,
+    hostile,
+    labels_of_controls,
+    refit,
+    scene,
+    text,
+)
+
+
+@pytest.fixture(scope="module")
+def ds():
+    return fvax.decompose(*data(), cv_shares=True, n_bootstrap=20).compute()
+
+
+@pytest.fixture(scope="module")
+def ladder():
+    return fvax.ladder(*data(), levels=(1, 4)).compute()
+
+
+def test_a_toggle_gives_the_figures_of_a_refit_and_leaves_out_the_rest(explore, ds):
+    explorer = explore(ds, null_line="on")
+    assert f"{ds.rho_cv.item():.1%}" in text(explorer, "header")
+    assert scene(explorer)["bars"]["interval"] is not None
+    explorer.groups = ["shape", "size"]
+    expected = refit(["size", "shape"])
+    assert explorer.groups == ("size", "shape")
+    assert_allclose(drawn(explorer, "size"), expected.share.sel(group="size"), atol=1e-6)
+    assert_allclose(drawn(explorer, "noise"), expected.noise, atol=1e-6)
+    assert_allclose(scene(explorer)["floor"], expected.null_r2)
+    assert f"{expected.rho.item():.1%}" in text(explorer, "header")
+    assert "needs a refit" in text(explorer, "header")
+    assert scene(explorer)["bars"]["interval"] is None
+    assert not {"rho_cv", "share_ci", "johnson"} & set(explorer.selection())
+    explorer.groups = ds.group.values
+    xr.testing.assert_identical(explorer.selection(), ds)
+
+
+def test_held_out_shares_are_never_shown_for_other_groups(explore, ds):
+    explorer = explore(ds, measure="held-out")
+    assert_allclose(drawn(explorer, "size"), ds.share_cv.sel(group="size"), atol=1e-6)
+    explorer.groups = ["size"]
+    assert_allclose(drawn(explorer, "size"), refit(["size"]).r2_adj, atol=1e-6)
+    assert "These are adjusted shares" in text(explorer, "alerts")
+    assert "adjusted" in explorer.figure().axes[0].get_ylabel()
+
+
+def test_the_level_and_the_toggles_combine(explore, ladder):
+    explorer = explore(ladder, groups=["size", "colour"], level=4)
+    expected = refit(["size", "colour"], level=4)
+    assert_allclose(explorer.selection().share, expected.share, atol=1e-9)
+    assert f"in sample {expected.rho.item():.1%}" in text(explorer, "curve")
+
+
+def test_controls_and_traits_follow_each_other(explore, ds):
+    explorer, seen = explore(ds), []
+    explorer.observe(lambda change: seen.append(change.new), "groups")
+    size, colour, shape = explorer._controls.box.children[0].children[0].children[1].children[:3]
+    size.value = colour.value = False
+    shape.value = False
+    assert seen == [("colour", "shape"), ("shape",)]
+    assert shape.value, "the last group stays on"
+    explorer.groups, explorer.null_line = ["size"], True
+    assert (size.value, shape.value, explorer._controls.null_line.value) == (True, False, "on")
+
+
+def test_a_control_appears_only_when_the_result_supports_it(explore, ds, ladder):
+    usual = {"Groups", "Shares", "Null line", "Sort"}
+    assert labels_of_controls(explore(ds)) == usual
+    assert labels_of_controls(explore(ladder)) == usual | {"Level"}
+    bare = ds.drop_vars(["share_adj", "share_cv", "null_r2"]).sel(direction="PC1")
+    assert labels_of_controls(explore(bare, direction="PC1")) == {"Groups"}
+
+
+@pytest.mark.parametrize(
+    ("trait", "value", "words"),
+    [
+        ("groups", [], "at least one"),
+        ("groups", ["sise"], "no group 'sise'.*size"),
+        ("level", 3, "no level 3"),
+        ("measure", "held-out", "cv_shares=True"),
+        ("null_line", "maybe", "'auto'"),
+        ("direction", "PC9", "no direction"),
+        ("span", (3, 1), "rising"),
+        ("encoder", {"layer": 0}, "encoder"),
+        ("feature", "hue", "needs the data"),
+    ],
+)
+def test_a_bad_value_is_refused_and_changes_nothing(explore, ladder, trait, value, words):
+    explorer = explore(ladder)
+    before = getattr(explorer, trait)
+    with pytest.raises(ValueError, match=words):
+        setattr(explorer, trait, value)
+    assert getattr(explorer, trait) == before
+
+
+def test_what_cannot_be_explored_is_refused_at_the_call(ds):
+    with pytest.raises(TypeError, match="no features"):
+        fvax.explore(np.ones((5, 2)))
+    with pytest.raises(TypeError, match="no option 'levels'"):
+        fvax.explore(ds, levels=(1, 2))
+    with pytest.raises(ValueError, match="needs variance_fraction"):
+        fvax.explore(ds[["r2", "share"]])
+    with pytest.raises(ValueError, match=r"fvax\.plot\.ceilings"):
+        fvax.explore(fvax.ceilings(*data(), bins=3))
+
+
+@pytest.mark.filterwarnings("ignore:.*[Cc]onsolidated")
+def test_a_reopened_result_works(explore, ladder, tmp_path):
+    ladder.to_netcdf(tmp_path / "a.nc")
+    ladder.to_zarr(tmp_path / "a.zarr")
+    state = {"groups": ["size", "shape"], "level": 4, "direction": "PC1"}
+    fresh = explore(ladder, **state)
+    for opened in (xr.open_dataset(tmp_path / "a.nc"), xr.open_zarr(tmp_path / "a.zarr")):
+        with opened:
+            explorer = explore(opened, **state).wait()
+        assert scene(explorer) == scene(fresh)
+        assert text(explorer, "detail") == text(fresh, "detail")
+
+
+def test_details_give_shares_features_and_ceilings(explore, ds):
+    ceilings = fvax.ceilings(*data(), bins=3)
+    words = text(explore(ds, ceilings=ceilings, direction="PC1").wait(), "detail")
+    own = ds.sel(direction="PC1")
+    assert fvax.names(own).item() in words
+    row = " ".join(
+        f"{own[name].sel(group='size').item():.1%}" for name in ("alone", "share", "unique")
+    )
+    assert f"size {row}" in " ".join(words.split())
+    assert f"{own.correlation[own.johnson.argmax('feature')].item():+.2f}" in words
+    assert f"{ceilings.ceiling.sel(direction='PC1', group='size').values:.1%}" in words
+
+
+def test_range_and_sort_choose_among_many_directions(explore):
+    ds = fvax.decompose(*data(d=100), directions="axes").compute()
+    explorer = explore(ds)
+    assert "Range" in labels_of_controls(explorer)
+    explorer.sort, explorer.span = "colour", (5, 15)
+    order = ds.share.sel(group="colour").to_series().sort_values(ascending=False).index
+    assert scene(explorer)["bars"]["labels"] == [*order[5:15], "90 more"]
+    assert (
+        scene(explorer)["names"][:10]
+        == fvax.names(ds).sel(direction=order[5:15].tolist()).values.tolist()
+    )
+    explorer.groups = ["size"]
+    assert len(scene(explorer)["bars"]["labels"]) == 11
+
+
+def test_an_encoder_is_chosen_by_label(explore):
+    latent, features, groups = data(d=8)
+    layers = xr.DataArray(
+        latent.reshape(-1, 2, 4), dims=("sample", "layer", "unit"), coords={"layer": [3, 7]}
+    ).rename(unit="latent")
+    explorer = explore(layers, features, groups, levels=(1, 2), direction="PC0")
+    assert "layer" in labels_of_controls(explorer)
+    explorer.encoder, explorer.groups = {"layer": 7}, ["size"]
+    alone = fvax.decompose(latent[:, 4:], features[["area", "depth"]], ["size"] * 2)
+    assert_allclose(explorer.selection().r2_cv, alone.r2_cv, atol=1e-9)
+    assert_allclose(drawn(explorer, "size"), alone.r2, atol=1e-6)
+
+
+def test_without_coalitions_or_data_toggles_only_hide_and_say_so(explore):
+    ds = fvax.decompose(*data()[:2], shapley="sampled").compute()
+    explorer = explore(ds, groups=["area", "hue"], direction="PC0")
+    assert "only hide" in text(explorer, "alerts")
+    assert "sampled" in text(explorer, "key")
+    assert_allclose(drawn(explorer, "area"), ds.share.sel(group="area"), atol=1e-6)
+    assert_allclose(drawn(explorer, "noise"), ds.noise, atol=1e-6)
+
+
+def test_contributions_are_explored(explore):
+    ds = fvax.contributions(*data())
+    explorer = explore(ds, direction=ds.direction.values[1]).wait()
+    assert_allclose(drawn(explorer, "colour"), ds.contribution.sel(group="colour"), atol=1e-6)
+    assert f"score {ds.score[1].values:.3f}" in text(explorer, "detail")
+    assert labels_of_controls(explorer) == {"Groups", "Sort"}
+    explorer.groups = ["size", "shape"]
+    assert "only hide" in text(explorer, "alerts")
+    assert explorer.figure().axes[0].get_xlabel() == "Target"
+
+
+def test_the_saved_notebook_gets_a_picture(explore, ds):
+    bundle = explore(ds)._repr_mimebundle_()
+    assert base64.b64decode(bundle["image/png"]).startswith(b"\x89PNG")
+    assert "application/vnd.jupyter.widget-view+json" in bundle
+
+
+def test_names_are_escaped_in_every_panel(explore):
+    explorer = explore(hostile())
+    for direction in (None, HOSTILE[0]):
+        explorer.direction = direction
+        assert all(name in text(explorer, "detail") for name in HOSTILE)
+        html = "".join(panel.value for panel in explorer._panels.values())
+        assert "<img" not in html and "</script" not in html
