@@ -103,10 +103,8 @@ def _dependence(_: Settings, unit: Any, seen: float) -> Warning | None:
     )
 
 
-def _units(
-    options: Settings, enough: bool, method: Any, rho_adj: Any, count: int, unit: Any
-) -> Warning | None:
-    lost = ["adjusted figures"] * (str(method) == "jackknife" and bool(np.isnan(rho_adj).all()))
+def _units(options: Settings, enough: bool, method: Any, count: int, unit: Any) -> Warning | None:
+    lost = ["adjusted figures"] * (str(method) == "jackknife")
     lost += ["intervals"] * bool(options["n_bootstrap"])
     if enough or not lost:
         return None
@@ -235,9 +233,7 @@ RULES = [
         f"{_RESAMPLED}|_cv$|_fold$|^resampling_unit|^contribution|^score",
         per_level=False,
     ),
-    Rule(
-        _units, ("enough_units", "adjustment", "rho_adj", "n_units", "resampling_unit"), _RESAMPLED
-    ),
+    Rule(_units, ("enough_units", "adjustment", "n_units", "resampling_unit"), _RESAMPLED),
     Rule(_earlier_groups, ("n_samples", "n_columns")),
     Rule(_sampling, ("share_se", "n_orderings"), "share"),
     Rule(_continuous, ("read_as", "feature", "feature_group")),

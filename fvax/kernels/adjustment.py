@@ -66,15 +66,14 @@ def jackknife(summary: Summary, plan: Plan, fit: Regression, n_covariates: int) 
     if formula_holds(summary, plan):
         return Jackknife([], fit.n_rows - 1 > fit.rank + fit.covariate_rank)
     refits = _refits(summary, plan, n_covariates)
-    return Jackknife(refits, _supported(fit, refits, plan))
+    slow = plan.unit == "block" and _slowness(summary, plan, n_covariates) > len(plan.parts) - 1
+    return Jackknife(refits, _supported(fit, refits, plan) and not slow)
 
 
 def supports_intervals(
     summary: Summary, plan: Plan, fit: Regression, done: Jackknife, n_covariates: int
 ) -> bool:
     """Intervals rest on the jackknife even where the adjusted figures do not."""
-    if plan.unit == "block" and _slowness(summary, plan, n_covariates) > len(plan.parts) - 1:
-        return False
     if done.refits or not done.enough_units:
         return done.enough_units
     return _supported(fit, _refits(summary, plan, n_covariates), plan)

@@ -69,10 +69,10 @@ def _centre(
 
     The jackknife removes a bias that is linear in g = rank / n. Where large residuals go with high
     leverage, by a relative variance v, it leaves v g² and the formula leaves v g. So their gap
-    measures what is left. Without the formula, a tenth of the removed bias is allowed for it.
+    measures what is left. Without the formula, 15% of the removed bias is allowed for it.
     """
     centre = jackknife_centre(statistic.whole, statistic.replicates.mean(0), n_parts)
     if crowding is None:
-        return centre, 0.1 * (statistic.whole - centre)
+        return centre, 0.15 * (statistic.whole - centre)
     left_over = (statistic.adjusted - centre) * min(crowding, 2)
     return centre - left_over, left_over / 2

@@ -100,7 +100,9 @@ def test_a_subject_number_among_the_features_hides_nothing():
 
 def test_unrelated_slow_series_score_zero_by_default():
     series = oracles.ar1(np.random.default_rng(0), 1000, 62)
-    assert fvax.decompose(series[:, :32], series[:, 32:], [0] * 30).rho_cv < 0.05
+    with pytest.warns(fvax.TooFewUnitsWarning, match="adjusted figures are NaN"):
+        ds = fvax.compute(fvax.decompose(series[:, :32], series[:, 32:], [0] * 30))
+    assert ds.rho_cv < 0.05 and ds.rho_adj.isnull()
 
 
 @pytest.mark.parametrize("key", ["label", "code", "size"])
