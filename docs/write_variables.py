@@ -1,0 +1,99 @@
+"""Write variables.md from the schema table: `python docs/write_variables.py`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import fvax
+from fvax.analyses.schema import SCHEMA, VARIABLES
+
+PAGE = """\
+<!-- Written by docs/write_variables.py from fvax/analyses/schema.py. Edit those. -->
+
+# Variables
+
+These are the contents of a result of schema {schema}. Each variable's meaning is its `long_name`.
+If the latent array has further dimensions, such as `layer`, they come first in every variable that
+depends on the codes.
+
+## decompose and ladder
+
+[Reading a budget](budget.md) explains these. A [ladder](ladder.md) adds a leading `level`
+dimension, and its `feature` dimension holds the source columns and the interaction pairs.
+
+{budget}
+
+## ceilings
+
+{ceilings}
+
+## contributions
+
+{contributions}
+
+## Coordinates
+
+| Coordinate | Dimensions | Meaning |
+|---|---|---|
+| `direction` | | `PC0`, `PC1`, ... by falling variance; or the latent columns or targets |
+| `latent` | | the latent columns |
+| `group` | | the groups, in the order given |
+| `group_color` | group | the group's place in the palette, which it keeps when others are dropped |
+| `feature` | | the encoded columns; the source columns in a ladder and in ceilings |
+| `feature_group` | feature | the group that a feature is in |
+| `feature_source` | feature | the column that a feature was encoded from |
+| `member` | coalition, group | whether the group is in the set |
+| `fold` | | the fold's number |
+| `bootstrap` | | the replicate's number |
+| `ci_bound` | | `lower` and `upper` |
+| `level` | | the level of a ladder |
+
+A `coalition` is a set of groups. It has a position but no label: look it up in `member`. A large
+result holds only the empty, single, all-but-one and full sets.
+
+## Attributes
+
+| Attribute | Meaning |
+|---|---|
+| `fvax_schema` | The version of this layout. fvax refuses a newer one than its own. |
+| `fvax_version` | The version of fvax that made the result. |
+| `fvax_kind` | {kinds} |
+| `fvax_settings` | The options of the call, as a JSON string. |
+
+`ds.to_netcdf(...)` and `ds.to_zarr(...)` keep all of this. Zarr comes with the `cluster` extra.
+"""
+
+
+def table(kind: str, analysis: Callable, *options: dict) -> str:
+    """One kind's variables. Calls with each of the `options` tell which ones they add or remove."""
+    latent, features = np.random.default_rng(0).integers(2, size=(2, 200, 2))
+    default = set(analysis(latent, features))
+    needs = {}
+    for option in options:
+        ((key, value),) = option.items()
+        found = set(analysis(latent, features, **option))
+        written = f"`{key}`" if key == "n_bootstrap" else f"`{key}={value!r}`".replace("'", '"')
+        needs |= dict.fromkeys(found - default, f"only with {written}")
+        needs |= dict.fromkeys(default - found, f"not with {written}")
+    rows = ["| Variable | Dimensions | Meaning |", "|---|---|---|"]
+    for name, variable in VARIABLES[kind].items():
+        meaning = variable.long_name + (f" ({needs[name]})" if name in needs else "")
+        rows.append(f"| `{name}` | {', '.join(variable.dims)} | {meaning} |")
+    return "\n".join(rows)
+
+
+def page() -> str:
+    axes = {"directions": "axes"}
+    extras = {"cv_shares": True}, {"n_bootstrap": 20}, {"shapley": "sampled"}
+    return PAGE.format(
+        schema=SCHEMA,
+        kinds="One of " + ", ".join(f"`{kind}`" for kind in VARIABLES) + ".",
+        budget=table("budget", fvax.decompose, axes, *extras),
+        ceilings=table("ceilings", fvax.ceilings, axes),
+        contributions=table("contributions", fvax.contributions, {"method": "permute_below"}),
+    )
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("variables.md").write_text(page(), encoding="utf-8")
