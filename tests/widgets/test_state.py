@@ -154,6 +154,12 @@ def test_range_and_sort_choose_among_many_directions(explore):
     )
     explorer.groups = ["size"]
     assert len(scene(explorer)["bars"]["labels"]) == 11
+    *_, previous, following = explorer._controls.box.children[-1].children[-1].children
+    following.click()
+    assert explorer.span == (15, 25)
+    previous.click()
+    previous.click()
+    assert explorer.span == (0, 10)
 
 
 def test_an_encoder_is_chosen_by_label(explore):

@@ -54,8 +54,8 @@ def _frame(name: str, height: int) -> Any:
         name=name,
         height=height,
         sizing_mode="stretch_width",
-        x_range=(0, 1),
-        y_range=(0, 1),
+        x_range=models.Range1d(start=0, end=1),
+        y_range=models.Range1d(start=0, end=1),
         tools="",
         toolbar_location=None,
         background_fill_color=None,
@@ -84,7 +84,7 @@ def _cells(plot: Any, name: str, **edges: str) -> None:
     cells = plot.quad(**edges, fill_color="color", line_color=None, source=_source(name, _CELLS))
     # A layer for each pattern: given a column of patterns, BokehJS makes a canvas for each row.
     for hatch in filter(None, HATCHES):
-        style = {"hatch_pattern": {"value": hatch}, "hatch_scale": 6, "hatch_alpha": 0.4}
+        style = {"hatch_pattern": {"value": hatch}, "hatch_scale": 12, "hatch_alpha": 0.22}
         source = _source(f"{name} {hatch}", "low high start end")
         plot.quad(**edges, **style, fill_color=None, line_color=None, source=source)
     plot.add_tools(
@@ -122,7 +122,7 @@ def _overall() -> Any:
 
 
 def _directions() -> Any:
-    plot = _frame("directions", 330)
+    plot = _frame("directions", 345)
     plot.update(min_border_top=14, min_border_bottom=20)
     plot.ygrid.update(visible=True, grid_line_color="#808080", grid_line_alpha=0.18)
     _cells(plot, "cells", left="start", right="end", bottom="low", top="high")

@@ -67,7 +67,7 @@ class Controls:
             places.append(field("Level", self._tie(slider, "level"), curve))
         if n > MAX_DIRECTIONS:
             span = styled(w.IntRangeSlider(max=n, continuous_update=False), "fvax-span")
-            places.append(field("Range", self._tie(span, "span")))
+            places.append(field("Range", self._tie(span, "span"), self._pager(-1), self._pager(1)))
         self.feature = self._menu("feature", "its leading feature", state._columns)
         rows = [[field("Groups", self._chips())], settings, places]
         self.box = styled(
@@ -116,6 +116,20 @@ class Controls:
             lambda: False if (label := getattr(self._state, trait)) is None else label,
             lambda label: None if label is False else label,
         )
+
+    def _pager(self, step: int) -> w.Button:
+        """A button that moves the range by its own width."""
+        state, word = self._state, "next" if step > 0 else "previous"
+
+        def turn(_button: w.Button) -> None:
+            start, stop = state.span
+            width = stop - start
+            start = min(max(start + step * width, 0), len(state._result.directions) - width)
+            state.span = start, start + width
+
+        button = w.Button(description=word, tooltip=f"Show the {word} directions")
+        button.on_click(turn)
+        return button
 
     def _encoder(self, dim: str, labels: list) -> w.Widget:
         return self._tie(

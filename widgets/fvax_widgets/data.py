@@ -24,7 +24,7 @@ _MOST_COLUMNS, _ROWS_PER_COLUMN, _MOST_GROUPS = 1000, 5, 12
 class Rows:
     """A sample of rows, for the scatter."""
 
-    latent: np.ndarray  # (row, *encoders, latent)
+    latent: np.ndarray  # (*encoders, row, latent)
     features: dict[str, np.ndarray]  # (row,) numbers, or codes into `levels`
     levels: dict[str, tuple[str, ...]]
     of: int
@@ -102,7 +102,7 @@ class Data:
         latent, used = self._rungs.inputs[0].latent, sample["weight"].values > 0
         shape = (used.sum(), *map(len, latent.encoders.values()), -1)
         return Rows(
-            sample["latent"].values[used].reshape(shape),
+            np.moveaxis(sample["latent"].values[used].reshape(shape), 0, -2),
             dict(zip(self.columns, sample["raw"].values[used].T, strict=True)),
             {self.columns[j]: own.names for j, own in self._rungs.specs[0].levels.items()},
             latent.values.shape[0],

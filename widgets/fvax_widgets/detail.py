@@ -51,7 +51,7 @@ def scatter(work: Workshop, view: View | None) -> str:
     own = {name: ds[name].values for name in ("johnson", "correlation") if name in ds.variables}
     ranked = ds["feature"].values[_by_weight(ds, own)]
     feature = state.feature or next(f for f in (*ranked, *rows.features) if f in rows.features)
-    latent = rows.latent[(slice(None), *work.result.places(state.encoder).values())]
+    latent = rows.latent[tuple(work.result.places(state.encoder).values())]
     if "loading" in ds.variables:
         scores = (latent - latent.mean(0)) @ ds["loading"].values
     else:

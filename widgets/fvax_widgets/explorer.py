@@ -200,7 +200,7 @@ class Explorer(w.VBox, State):
             work.fault = None
             work.follow()
             view = work.view()
-            scene = view and compose(view, self.measure, self.sort, self.span)
+            scene = compose(view, self.measure, self.sort, self.span) if view else None
             # The chart goes first, so that the browser paints while the text is written.
             self._chart.state = to_json(
                 {

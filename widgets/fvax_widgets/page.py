@@ -19,10 +19,7 @@ from fvax_widgets.workshop import Workshop
 MOST_BYTES = 20e6
 
 _TOO_MANY = "there are too many sets of groups to store"
-_NO_DETAILS = (
-    '<div class="fvax-notes">This page holds details only for the groups that it opened with, '
-    "and for all groups.</div>"
-)
+_NO_DETAILS = "This page has no details for this set of groups. Switch every group on to see them."
 
 
 def page(work: Workshop, current: View) -> str:
@@ -68,7 +65,7 @@ def page(work: Workshop, current: View) -> str:
         "groups": result.groups,
         "levels": levels,
         "exported": bits(state.groups),
-        "no_details": _NO_DETAILS,
+        "no_details": panels.alerts(notice=[_NO_DETAILS]),
         "state": {
             "on": [group in state.groups for group in result.groups],
             "level": levels.index(state.level),

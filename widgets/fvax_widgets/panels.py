@@ -31,10 +31,10 @@ def share(value: float) -> str:
     return "n/a" if np.isnan(value) else f"{value:.1%}"
 
 
-def swatch(color: str, kind: str = "group") -> str:
-    """A small square of a segment's fill."""
+def swatch(color: str, kind: str = "group", hatch: str = "") -> str:
+    """A small square of a segment's fill. A hatch is named by a character that looks like it."""
     style = "" if kind == "noise" else f' style="background:{color}"'
-    return f'<i class="fvax-swatch"{style}></i>'
+    return f'<i class="fvax-swatch"{style}>{hatch}</i>'
 
 
 def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
@@ -48,7 +48,7 @@ def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
     def figure(name: str, form: str) -> str:
         if name not in ds.variables:
             return f"<small>{absent}</small>"
-        return "n/a" if np.isnan(value := ds.variables[name].item()) else format(value, form)
+        return "n/a" if np.isnan(value := ds.variables[name].values.item()) else format(value, form)
 
     size = [
         count(ds.sizes["direction"], "direction" if budget else "target"),
@@ -59,6 +59,8 @@ def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
     figures = {}
     if budget:
         figures["explained, &rho;"] = figure("rho", ".1%")
+        if scene.measure == "adjusted":
+            figures["adjusted"] = figure("rho_adj", ".1%")
         if "rho_cv" in whole.variables:
             figures["held out, &rho;<sub>cv</sub>"] = figure("rho_cv", ".1%")
     elif (scored := np.isfinite(ds["score"].values)).any():
@@ -116,7 +118,7 @@ def key(scene: Scene, notes: Iterable[str]) -> str:
     bars = scene.bars
     pooled = any(segment.kind == "pooled" for segment in bars.segments)
     entries = [
-        ("", swatch(segment.color, segment.kind) + escape(segment.label))
+        ("", swatch(segment.color, segment.kind, segment.hatch) + escape(segment.label))
         for segment in bars.segments
         if segment.kind != "group" or (pooled and scene.view.source != "hidden")
     ]
@@ -126,6 +128,8 @@ def key(scene: Scene, notes: Iterable[str]) -> str:
             f'<i class="fvax-rule fvax-dashed"></i>null line: chance gives {share(bars.floor[0])}'
         )
         entries.append((f"fvax-if-floor{auto}", floor))
+    elif scene.overall is not None and scene.measure != "in-sample":
+        entries.append(("fvax-if-floor", "no null line: it belongs to in-sample shares"))
     if bars.scree is not None:
         scree = '<i class="fvax-rule"></i>scree: share of all latent variance'
         entries.append(("fvax-if-scree", scree))
@@ -161,7 +165,7 @@ def around(
 ) -> dict[str, str]:
     """Every panel around the chart, by name, with no direction in detail."""
     result, state, busy = work.result, work.state, bool(work.running())
-    view = scene and scene.view
+    view = scene.view if scene else None
     errors = [failure(error) for error in work.errors()]
     notices, notes = [], []
     if scene and scene.measure != state.measure:
@@ -171,8 +175,6 @@ def around(
         notices.append(_HIDDEN if result.is_budget else _HIDDEN_IN_ORDER)
     if view and view.source == "replay":
         notes.append(_REFITTING if busy and work.data else _LEFT_OUT)
-    if scene and scene.measure != "in-sample" and "null_r2" in scene.view.ds.variables:
-        notes.append("The null line belongs to in-sample shares only.")
     if view and "share_se" in view.ds.variables:
         worst = np.nanmax(view.ds["share_se"].values, initial=0)
         notes.append(f"Shares are sampled, with standard errors up to {worst:.2%}.")

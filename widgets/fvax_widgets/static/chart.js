@@ -65,7 +65,7 @@ function inscriptions(rows, pixelsPerUnit, ink) {
   return rows.flatMap((row) => {
     const room = ((row.high - row.low) * pixelsPerUnit - 4) / CHARACTER;
     const share = `${Math.round(100 * row.value)}%`;
-    const text = [`${shorten(row.label, 24)} ${share}`, share].find((t) => t.length <= room);
+    const text = [`${shorten(row.label, 24)} · ${share}`, share].find((t) => t.length <= room);
     const color = row.kind === "noise" ? ink : inkOn(row.color);
     return text ? [{ x: (row.low + row.high) / 2, y: 0.5, text, color }] : [];
   });
@@ -93,12 +93,15 @@ async function mountChart(Bokeh, figure, host, onTap) {
   const named = (name) => models.get(name);
   const [overall, plot] = [named("overall"), named("directions")];
   const [xAxis, yAxis] = [plot.below[0], plot.left[0]];
+  const layers = [...plot.renderers, ...overall.renderers];
   let state = {};
   let ink = "#222222";
 
   function fill(name, rows) {
     const source = named(name);
     if (rows.length || source.get_length()) source.data = columns(Object.keys(source.data), rows);
+    // Even an empty layer costs time at each paint.
+    for (const layer of layers) if (layer.data_source === source) layer.visible = rows.length > 0;
   }
 
   function fillCells(name, rows) {
@@ -194,7 +197,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
     for (const axis of [xAxis, yAxis]) {
       axis.setv({ major_label_text_color: ink, axis_label_text_color: soft });
     }
-    for (const { name, glyph } of [...plot.renderers, ...overall.renderers]) {
+    for (const { name, glyph } of layers) {
       if (name) glyph.line_color = name === "ink" ? ink : paper;
       if (name === "dot") glyph.fill_color = ink;
     }
@@ -203,6 +206,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
 
   const plotView = views.find_one(plot);
   plotView.el.style.cursor = "pointer";
+  plotView.el.addEventListener("mousedown", (event) => event.preventDefault()); // no focus ring
   plotView.el.addEventListener("click", (event) => {
     const x = event.clientX - plotView.el.getBoundingClientRect().left;
     const at = Math.round(plotView.frame.x_scale.invert(x));
