@@ -64,6 +64,9 @@ result holds only the empty, single, all-but-one and full sets.
 `ds.to_netcdf(...)` and `ds.to_zarr(...)` keep all of this. Zarr comes with the `cluster` extra.
 """
 
+# For options whose value in the trial call is only one of several that would do.
+WORDS = {"n_bootstrap": "`n_bootstrap`", "shapley": "sampled shares"}
+
 
 def table(kind: str, analysis: Callable, *options: dict) -> str:
     """One kind's variables. Calls with each of the `options` tell which ones they add or remove."""
@@ -73,7 +76,7 @@ def table(kind: str, analysis: Callable, *options: dict) -> str:
     for option in options:
         ((key, value),) = option.items()
         found = set(analysis(latent, features, **option))
-        written = f"`{key}`" if key == "n_bootstrap" else f"`{key}={value!r}`".replace("'", '"')
+        written = WORDS.get(key, f"`{key}={value!r}`".replace("'", '"'))
         needs |= dict.fromkeys(found - default, f"only with {written}")
         needs |= dict.fromkeys(default - found, f"not with {written}")
     rows = ["| Variable | Dimensions | Meaning |", "|---|---|---|"]
