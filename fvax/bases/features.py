@@ -1,6 +1,5 @@
 """Turn a raw feature table into a bank that a linear fit can read."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from fvax.bases.options import Capacity, Kinds, read_kinds
 from fvax.bases.planning import build_spec, make_plan
 from fvax.bases.spec import BankSpec
-from fvax.exceptions import BasisWarning
+from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import sample_size_warning
 from fvax.inputs.frames import as_frame
 from fvax.inputs.read import read_features
@@ -111,7 +110,7 @@ def expand_features(
     kinds = read_kinds(categorical, circular, hurdle, interactions)
     frame, feat_to_group, spec, n = _build(raw, groups, kinds, capacity)
     if warning := sample_size_warning(n, len(spec.columns)):
-        warnings.warn(warning, stacklevel=2)
+        warn_at_caller(warning)
     return frame, feat_to_group, spec
 
 
@@ -123,7 +122,7 @@ def _build(
     plan = make_plan(table, names, group_of, kinds)
     spec, notes = build_spec(plan, capacity)
     for note in (*plan.notes, *notes):
-        warnings.warn(note, BasisWarning, stacklevel=3)
+        warn_at_caller(BasisWarning(note))
     frame = as_frame(spec.expand(table.values), spec.columns, table.index, like=raw)
     # A mapping's order sets the order of the groups in a result.
     member = plan.group_of[spec.origin]

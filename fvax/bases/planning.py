@@ -180,7 +180,7 @@ def _width_notes(terms: list[Term]) -> list[str]:
     notes = []
     if constant := [term.source for term in terms if isinstance(term.basis, Constant)]:
         notes.append(
-            f"Constant columns are left out of the bank: {listing(constant, _MOST_NAMED)}."
+            f"Constant or empty columns are left out of the bank: {listing(constant, _MOST_NAMED)}."
         )
     clipped = [
         f"{term.source!r} ({len(term.basis.columns)} of {term.asked} columns)"

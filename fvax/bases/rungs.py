@@ -1,6 +1,5 @@
 """The inputs of a capacity ladder: one bank per level, over one reading of the data."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from fvax.bases.basis import Linear
 from fvax.bases.options import Capacity, check_positive, read_kinds
 from fvax.bases.planning import Plan, build_spec, make_plan
 from fvax.bases.spec import BankSpec
-from fvax.exceptions import BasisWarning
+from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import Bank, Inputs, Matrix, read_raw
 from fvax.inputs.containers import DOUBLE_EPS
 from fvax.inputs.read import with_bank
@@ -83,7 +82,7 @@ def read_ladder(
     built = {level: build_spec(plan, capacities[level]) for level in sorted(capacities)[::-1]}
     notes = [f"Level {level}: {note}" for level in steps for note in built[level][1]]
     for note in (*plan.notes, *notes):
-        warnings.warn(note, BasisWarning, stacklevel=3)
+        warn_at_caller(BasisWarning(note))
 
     specs = {level: spec for level, (spec, _) in built.items()}
     values = raw.features.values

@@ -10,11 +10,10 @@ from fvax.inputs.containers import (
     RawInputs,
     Table,
 )
-from fvax.inputs.limits import MAX_COLUMNS, sample_size_warning
-from fvax.inputs.read import encode, read_inputs, read_raw
+from fvax.inputs.limits import sample_size_warning
+from fvax.inputs.read import read_inputs, read_raw
 
 __all__ = [
-    "MAX_COLUMNS",
     "MISSING_CODE",
     "Bank",
     "Inputs",
@@ -23,7 +22,6 @@ __all__ = [
     "Matrix",
     "RawInputs",
     "Table",
-    "encode",
     "read_inputs",
     "read_raw",
     "sample_size_warning",

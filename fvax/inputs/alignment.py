@@ -40,10 +40,12 @@ def row_orders(tables: dict[str, Table]) -> dict[str, np.ndarray | None]:
 def _match(anchor: Table, table: Table, anchor_role: str, role: str) -> np.ndarray | None:
     wanted, given = anchor.index, table.index
     assert wanted is not None and given is not None
+    # First, because `equals` ignores the levels' names: a grid equals its own sorted transpose.
+    names = set(wanted.names) - {None}
+    if 1 < len(names) == wanted.nlevels == given.nlevels and names == set(given.names):
+        given = given.reorder_levels(wanted.names)
     if wanted.equals(given):
         return None
-    if wanted.nlevels > 1 and None not in wanted.names and set(wanted.names) == set(given.names):
-        given = given.reorder_levels(wanted.names)
     order = _indexer(wanted, given)
     if order is None:
         # One reader may have kept as text the labels that another took for numbers.

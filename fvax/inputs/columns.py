@@ -46,7 +46,7 @@ def distinct(column: pd.Series, name: str, role: str) -> tuple[np.ndarray, list[
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise TypeError(
-            f"Column {name!r} of {role} holds a list or an array in each cell. Give each entry "
+            f"Column {name!r} of {role} holds a list, dict or array in each cell. Give each entry "
             f"its own column, as with np.stack(df[{name!r}]), or drop it."
         ) from None
     return codes, values.tolist()

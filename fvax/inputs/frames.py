@@ -13,16 +13,15 @@ import xarray as xr
 from fvax.inputs.containers import MISSING_CODE, Levels, Matrix
 from fvax.inputs.names import listing
 from fvax.inputs.onehot import map_rows
-from fvax.inputs.sources import open_source
-
-UNLABELLED = "fvax_unlabelled"
+from fvax.inputs.rows import load_tables
+from fvax.inputs.sources import UNLABELLED, is_dask_frame, open_source
 
 
 def as_frame(values: Matrix, columns: tuple[str, ...], index: pd.Index | None, like: Any) -> Any:
     """A pandas frame; or, if lazy, a dask frame where `like` is one and a DataArray otherwise."""
     if not isinstance(values, da.Array):
         return _pandas(values, columns, index)
-    if not type(like).__module__.startswith("dask.dataframe"):
+    if not is_dask_frame(like):
         coords: Any = {}
         if isinstance(index, pd.MultiIndex):
             coords = xr.Coordinates.from_pandas_multiindex(index, "sample")
@@ -33,20 +32,20 @@ def as_frame(values: Matrix, columns: tuple[str, ...], index: pd.Index | None, l
     import dask.dataframe as dd  # slow to import, but whoever passed a dask frame has done so
 
     edges = np.cumsum([0, *values.chunks[0]])
+    blocks = values.to_delayed()[:, 0]
     parts = [
         dask.delayed(_pandas)(block, columns, None if index is None else index[start:stop])
-        for block, start, stop in zip(values.to_delayed()[:, 0], edges, edges[1:], strict=False)
+        for block, start, stop in zip(blocks, edges, edges[1:], strict=False)
     ]
     meta = _pandas(np.empty((0, len(columns))), columns, None if index is None else index[:0])
-    return dd.from_delayed(parts, meta=meta, verify_meta=False)
+    # With verify_meta=False, the frame's own to_dask_array fails.
+    return dd.from_delayed(parts, meta=meta)
 
 
 def read_like(
     data: Any, columns: tuple[str, ...], levels: dict[int, Levels]
 ) -> tuple[Matrix, pd.Index | None]:
     """These columns of `data` as (sample, column) numbers and codes, and its row labels."""
-    from fvax.inputs.rows import load_tables
-
     role = "new_rows"
     source = open_source(data, role)
     place = {name: j for j, name in enumerate(source.columns)}

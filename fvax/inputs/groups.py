@@ -59,9 +59,9 @@ def _pairs(groups: Any, features: Source) -> tuple[list[int], list[Any]]:
     """Column positions, and the group label given to each."""
     columns = features.columns
     if isinstance(groups, pd.Series) and _is_keyed(groups, columns):
-        return _keyed_pairs(list(groups.index), groups.tolist(), columns)
+        return _keyed_pairs(list(groups.index), groups.tolist(), features)
     if isinstance(groups, Mapping):
-        return _keyed_pairs(list(groups), list(groups.values()), columns)
+        return _keyed_pairs(list(groups), list(groups.values()), features)
     if callable(groups):
         labels = [
             groups(name) for name in (columns if features.labels is None else features.labels)
@@ -84,14 +84,16 @@ def _pairs(groups: Any, features: Source) -> tuple[list[int], list[Any]]:
 
 
 def _keyed_pairs(
-    keys: list[Any], values: list[Any], columns: tuple[str, ...]
+    keys: list[Any], values: list[Any], features: Source
 ) -> tuple[list[int], list[Any]]:
-    is_list = pd.api.types.is_list_like
+    columns, is_list = features.columns, pd.api.types.is_list_like
     if not any(map(is_list, values)):
         return positions(keys, columns, "groups"), values
     members, labels = [], []
+    originals = set(() if features.labels is None else features.labels)
     for group, value in zip(keys, values, strict=True):
-        names = list(value) if is_list(value) else [value]
+        one_name = not is_list(value) or (isinstance(value, tuple) and value in originals)
+        names = [value] if one_name else list(value)
         if not names:
             raise ValueError(f"Group {group!r} has no features. Take it out of groups.")
         members += names

@@ -41,10 +41,10 @@ def read_lazily(
     scans = {role: reader.scan() for role, reader in readers.items()}
     if any(scans.values()):
         (scans,) = dask.compute(scans)
-    read = {role: reader.finish(scans[role]) for role, reader in readers.items()}
-    return {role: pair[0] for role, pair in read.items()}, {
-        role: pair[1] for role, pair in read.items()
-    }
+    tables, facts = {}, {}
+    for role, reader in readers.items():
+        tables[role], facts[role] = reader.finish(scans[role])
+    return tables, facts
 
 
 @dataclass

@@ -36,8 +36,9 @@ def checked(table: Table, role: str, keep_nan: bool = False) -> Table:
     if not isinstance(table.values, da.Array):
         _check_block(table.values, table.columns, role, keep_nan, table)
         return table
-    # As an array, the names are stored once and each block gets only its own.
-    names = np.resize(np.array(table.columns), table.values.shape[1])
+    # As an array, the names are stored once and each block gets only its own. As objects, they are
+    # not padded to the longest.
+    names = np.resize(np.array(table.columns, dtype=object), table.values.shape[1])
     values = da.blockwise(
         _check_block,
         "ij",
@@ -71,9 +72,8 @@ def _check_block(
     if all_finite(block) or not (bad := unusable(block, keep_nan)).any():
         return block
     found = block[bad]
-    kinds = ["missing (NaN)"] * bool(np.isnan(found).any()) + ["infinite"] * bool(
-        np.isinf(found).any()
-    )
+    tests = {"missing (NaN)": np.isnan, "infinite": np.isinf}
+    kinds = [kind for kind, test in tests.items() if test(found).any()]
     names = _named(np.asarray(bad.any(axis=0)), columns)
     rows = ""
     if whole is not None:

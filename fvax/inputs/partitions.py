@@ -8,6 +8,9 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias
 
 from fvax.inputs.columns import BOOLEAN, distinct, interpret, is_quantity, quantities
 from fvax.inputs.containers import MISSING_CODE, Levels, Table
@@ -45,12 +48,14 @@ class Partitions:
     ) -> None:
         self.source, self.categorical = source, categorical
         self.drop, self.keep_nan, self.by_row = drop, keep_nan, by_row
-        data = source.data
-        self.data: Any = (
-            [data[:, j] for j in range(data.shape[1])] if isinstance(data, da.Array) else data
-        )
-        self.is_frame = not isinstance(self.data, list)
-        self.dtypes = data.dtypes.tolist() if self.is_frame else [each.dtype for each in self.data]
+        data: Any = source.data
+        if isinstance(data, da.Array):
+            data = [data[:, j] for j in range(data.shape[1])]
+        self.is_frame = not isinstance(data, list)
+        if not self.is_frame:
+            data = da.core.unify_chunks(*(item for each in data for item in (each, "i")))[1]
+        self.data = data
+        self.dtypes = data.dtypes.tolist() if self.is_frame else [each.dtype for each in data]
         self.unknown = [
             j
             for j, dtype in enumerate(self.dtypes)
@@ -63,9 +68,8 @@ class Partitions:
             chosen = self.data[[self.data.columns[j] for j in columns]]
             # Full optimisation merges Parquet files when few columns are read, which moves the
             # cuts. Simplifying still reads only these columns.
-            return chosen.simplify().to_delayed(optimize_graph=False)
-        _, arrays = da.core.unify_chunks(*(item for each in self.data for item in (each, "i")))
-        blocks = [arrays[j].to_delayed(optimize_graph=False) for j in columns]
+            return _delayed_partitions(chosen.simplify())
+        blocks = [self.data[j].to_delayed(optimize_graph=False) for j in columns]
         return [dask.delayed(_as_frame)(*row) for row in zip(*blocks, strict=True)]
 
     def scan(self) -> list[Any]:
@@ -106,7 +110,7 @@ class Partitions:
         dtype = np.float64 if lookups else working_dtype(self.dtypes)
         shared = dask.delayed((lookups, source.columns, source.role, dtype), traverse=False)
         frames = self.frames(list(range(len(self.dtypes))))
-        lengths = [len(part.index) for part in seen] or self._array_lengths()
+        lengths = [len(part.index) for part in seen] or self.data[0].chunks[0]
         blocks = [
             da.from_delayed(
                 dask.delayed(_convert, pure=True)(frame, n, shared),
@@ -120,15 +124,27 @@ class Partitions:
         table = Table(values, source.columns, levels, precisions(self.dtypes), index)
         return table, RowFacts(complete, codes)
 
-    def _array_lengths(self) -> tuple[int, ...]:
-        return da.core.unify_chunks(*(item for each in self.data for item in (each, "i")))[0]["i"]
-
 
 def joined_index(parts: list[pd.Index]) -> pd.Index | None:
     """A dask frame's row labels. Counting from 0 in each partition is no labelling at all."""
     parts = [part for part in parts if len(part)] or parts[:1]
     restarts = all(part.name is None and part.equals(pd.RangeIndex(len(part))) for part in parts)
     return None if restarts and len(parts) > 1 else parts[0].append(parts[1:])
+
+
+def _delayed_partitions(frame: Any) -> list[Delayed]:
+    """`to_delayed`, with its aliases mended.
+
+    After `.loc[a:b]`, say, an alias bears its target's key, and dask's array optimiser fails on it.
+    """
+    parts = frame.to_delayed(optimize_graph=False)
+    graph = {
+        key: Alias(key, task.target) if isinstance(task, Alias) else task
+        for key, task in parts[0].dask.items()
+    }
+    (layer,) = parts[0].dask.layers
+    mended = HighLevelGraph.from_collections(layer, graph)
+    return [Delayed(part.key, mended, layer=layer) for part in parts]
 
 
 def _as_frame(*columns: np.ndarray) -> pd.DataFrame:

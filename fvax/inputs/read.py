@@ -24,7 +24,7 @@ def read_inputs(
     subjects: Any = None,
     missing: str = "raise",
 ) -> Inputs:
-    """Read, check, align and encode the inputs of an analysis: `read_raw`, then `encode`.
+    """`read_raw`, with the features' labels one-hot encoded, each in its source's group.
 
     Examples
     --------
@@ -32,17 +32,17 @@ def read_inputs(
     >>> inputs.features.columns
     ('size', 'site=b')
     """
-    return encode(
-        read_raw(
-            latent,
-            features,
-            groups,
-            covariates=covariates,
-            weights=weights,
-            subjects=subjects,
-            missing=missing,
-        )
+    raw = read_raw(
+        latent,
+        features,
+        groups,
+        covariates=covariates,
+        weights=weights,
+        subjects=subjects,
+        missing=missing,
     )
+    bank, origin = one_hot(raw.features)
+    return with_bank(raw, bank, raw.groups, raw.group_of[origin])
 
 
 def read_raw(
@@ -112,18 +112,6 @@ def read_raw(
     )
 
 
-def encode(raw: RawInputs) -> Inputs:
-    """One-hot encode the features' label columns, each in its source's group.
-
-    Examples
-    --------
-    >>> encode(read_raw([0.1, 0.4, 0.2], {"site": ["b", "a", None]})).features.columns
-    ('site=b', 'site=<missing>')
-    """
-    bank, origin = one_hot(raw.features)
-    return with_bank(raw, bank, raw.groups, raw.group_of[origin])
-
-
 def with_bank(raw: RawInputs, bank: Bank, groups: tuple[str, ...], group_of: np.ndarray) -> Inputs:
     """The inputs, with `bank` standing for the raw features."""
     check_width(len(bank.columns) + len(raw.covariates.columns))
@@ -149,6 +137,8 @@ def _open(data: Any, role: str) -> Source:
         raise ValueError(
             f"{role} must hold one value per row, but has {len(source.columns):,} columns. "
             "Pass a single column, such as df['name']."
+            + " To join several, use pd.MultiIndex.from_frame(df)."
+            * (role == "subjects")
         )
     if role in ("latent", "features") and not (source.columns and source.n_encoders):
         raise ValueError(f"{role} is empty: it has no columns. Check the selection that made it.")

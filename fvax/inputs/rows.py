@@ -9,7 +9,7 @@ import numpy as np
 from fvax.inputs.alignment import row_orders
 from fvax.inputs.columns import BOOLEAN
 from fvax.inputs.containers import MISSING_CODE, Levels, Table
-from fvax.inputs.identifiers import check_identifiers, check_leftovers
+from fvax.inputs.identifiers import check_leftovers, without_identifiers
 from fvax.inputs.lazy import read_lazily
 from fvax.inputs.memory import read_in_memory
 from fvax.inputs.missing import all_finite, check_not_empty, check_weights, checked, unusable
@@ -52,7 +52,7 @@ def load_rows(
         if not isinstance(table.values, np.ndarray) or facts[role].complete is not None:
             table = checked(table, role, role in nan_allowed)
         if role in ("latent", "features", "covariates"):
-            check_identifiers(table, role)
+            table = without_identifiers(table, role)
         tables[role] = table
     return tables, n_dropped
 

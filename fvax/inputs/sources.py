@@ -68,11 +68,19 @@ def open_source(data: Any, role: str) -> Source:
     """Recognise the container of the argument called `role`."""
     if isinstance(data, np.ndarray):
         return _from_array(data, role)
+    if role == "subjects" and isinstance(data, list | tuple):
+        # A tuple such as (site, patient) is one label, not a row of two.
+        data = pd.Index(data, tupleize_cols=False)
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         flat = data.to_flat_index() if isinstance(data, pd.MultiIndex) else data
         return Source(pd.Series(flat).to_frame(), role, None)
     if isinstance(data, Mapping) and not isinstance(data, xr.Dataset):
-        frame = pd.DataFrame(dict(data))
+        try:
+            frame = pd.DataFrame({name: _untorched(column) for name, column in data.items()})
+        except ValueError as error:
+            raise ValueError(
+                f"{role} is a dict, so each value must be one column, all of one length: {error}."
+            ) from None
         labelled = any(isinstance(column, pd.Series) for column in data.values())
         return Source(frame, role, frame.columns, frame.index if labelled else None)
     if isinstance(data, pd.Series):
@@ -105,7 +113,7 @@ def _from_array(data: Any, role: str) -> Source:
         return Source(data if data.ndim == 2 else data.toarray()[:, None], role, None)
     if isinstance(data, list | tuple):
         # NumPy would turn the numbers and the NaNs beside any text into text.
-        frame = pd.DataFrame(list(data))
+        frame = pd.DataFrame([_untorched(row) for row in data])
         return Source(
             frame, role, None if isinstance(frame.columns, pd.RangeIndex) else frame.columns
         )
@@ -115,10 +123,10 @@ def _from_array(data: Any, role: str) -> Source:
     elif type(data).__module__.startswith("zarr"):
         data = da.from_zarr(data)
     elif not isinstance(data, da.Array):
-        data = np.asarray(data.detach() if hasattr(data, "detach") else data)
+        data = np.asarray(_untorched(data))
     if data.ndim == 0:
         raise TypeError(
-            f"{role} must be a table or an array with one row per sample, not a {given}. "
+            f"{role} must be a table or an array with one row per sample, not {given!r}. "
             "Pass the values themselves, such as df['name']."
         )
     if data.dtype.names:
@@ -133,15 +141,25 @@ def _from_array(data: Any, role: str) -> Source:
     return Source(data[:, None] if data.ndim == 1 else data, role, None)
 
 
+def _untorched(data: Any) -> Any:
+    """A torch tensor as an array, and anything else as it is."""
+    if not hasattr(type(data), "detach"):
+        return data
+    if str(getattr(data, "dtype", None)) == "torch.bfloat16":  # NumPy has no such type
+        data = data.float()
+    return np.asarray(data.detach())[()]
+
+
 def _from_data_array(data: xr.DataArray, role: str) -> Source:
     if data.ndim == 0:
         return _from_array(data.data, role)
     sample = "sample" if "sample" in data.dims else data.dims[0]
     index = data.indexes.get(sample)
     others = [dim for dim in data.dims if dim != sample]
+    groups = _group_coordinate(data, sample)
     if not others:
         labels = None if data.name is None else pd.Index([data.name])
-        return Source(_column(data)[:, None], role, labels, index, _group_coordinate(data))
+        return Source(_column(data)[:, None], role, labels, index, groups)
     if len(others) > 1 and role != "latent":
         raise ValueError(
             f"{role} has dimensions {data.dims}, but only the latent may have more than two. "
@@ -154,7 +172,7 @@ def _from_data_array(data: xr.DataArray, role: str) -> Source:
         if isinstance(values, da.Array):
             values = values.rechunk(dict.fromkeys(range(2, values.ndim), -1))
         values = values.reshape(values.shape[0], int(np.prod(values.shape[1:])))
-    return Source(values, role, data.indexes.get(across), index, _group_coordinate(data), encoders)
+    return Source(values, role, data.indexes.get(across), index, groups, encoders)
 
 
 def _column_dimension(dims: list[Any]) -> Any:
@@ -177,9 +195,8 @@ def _encoder_labels(data: xr.DataArray, dim: Any) -> np.ndarray:
     return np.array(as_names(labels), dtype=object)
 
 
-def _group_coordinate(data: xr.DataArray) -> np.ndarray | None:
+def _group_coordinate(data: xr.DataArray, sample: Any) -> np.ndarray | None:
     """The group of each column. A `group` along the samples is something else."""
-    sample = "sample" if "sample" in data.dims else data.dims[0]
     if "group" not in data.coords or sample in data.coords["group"].dims:
         return None
     width = int(np.prod([size for dim, size in data.sizes.items() if dim != sample]))

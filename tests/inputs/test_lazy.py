@@ -1,5 +1,7 @@
 """Lazy inputs stay lazy, cost at most one scan, and equal their in-memory twins."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -7,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr
 from numpy.testing import assert_array_equal
 
+from fvax import encode_features
 from fvax.inputs import read_inputs
 
 N = 40
@@ -69,6 +73,30 @@ def test_lazy_rows_are_matched_by_label():
     shuffled = dd.from_pandas(X.sort_values("x0"), npartitions=3, sort=False)
     bank = read_inputs(pd.DataFrame(Z), shuffled).features
     assert_array_equal(bank.values.compute(), read_inputs(Z, X).features.values)
+
+
+def test_sliced_and_encoded_dask_frames_can_be_read():
+    frame = dd.from_pandas(X, npartitions=4)
+    for features in (frame.loc[0:N], encode_features(frame)[0]):
+        bank = read_inputs(Z, features).features
+        assert_array_equal(bank.values.compute(), read_inputs(Z, X).features.values)
+
+
+def test_a_zarr_array_stays_lazy():
+    assert_array_equal(read_inputs(zarr.array(Z, chunks=(7, 3)), X).latent.values.compute(), Z)
+
+
+def test_a_lazy_identifier_is_refused_inside_its_blocks():
+    frame = dd.from_pandas(pd.DataFrame({"patient_id": range(200)}), npartitions=2)
+    bank = read_inputs(RNG.normal(size=200), frame).features
+    with pytest.raises(ValueError, match=r"'patient_id'.*identifier"):
+        bank.values.compute()
+
+
+def test_one_long_name_does_not_swell_the_graph():
+    names = ["x" * 1000, *map(str, range(5000))]
+    latent = xr.DataArray(da.zeros((N, len(names))), coords=[range(N), names])
+    assert len(pickle.dumps(dict(read_inputs(latent, X).latent.values.dask))) < 100_000
 
 
 def test_unknown_lengths_are_found():

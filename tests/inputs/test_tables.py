@@ -46,6 +46,12 @@ REFUSED = {
     "'day'.*to_datetime": X.assign(day=["01/02/2024", "02/02/2024"] * 15),
     "'Unnamed: 0'.*index_col": X.assign(**{"Unnamed: 0": range(N)}),
     "'patient_id'.*identifier": X.assign(patient_id=range(N)),
+    "'subject'.*identifier": X.assign(subject=[0, *range(N - 1)]),
+    "'dose'.*'n.d.'": X.assign(dose=["1", "2", "n.d."] * 10),
+    "'dose'.*amounts or codes": X.assign(dose=["1", "2", "none"] * 10),
+    "'site'.*case or typing": X.assign(site=["a", "a\u200b", "b"] * 10),
+    "'count'.*'<5'": X.assign(count=["<5", *"56789"] * 4 + ["10"] * 6),
+    "dict.*one length": {"a": [1, 2], "b": [1]},
     "'name'.*identifier": X.assign(name=[f"p{i}" for i in range(N)]),
     "empty columns.*'notes'": X.assign(notes=np.nan),
     "duplicate column names: 'a'": X.set_axis(["a", "a"], axis=1),
@@ -67,6 +73,77 @@ def test_every_form_gives_the_clean_bank(form):
 def test_an_ambiguous_table_is_refused_by_name(message):
     with pytest.raises(ValueError, match=message):
         read_inputs(Z, REFUSED[message])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("1", "2a"),
+        ("1", "X"),
+        ("1", "2", "3", "4+"),
+        ("<50", "50-60", ">=60"),
+        ("1.0.1", "1.0.2"),
+        ("T1", "T2"),
+        ("A+", "A-"),
+        ("C", "C++"),
+    ],
+)
+def test_stages_and_bands_are_labels(levels):
+    raw = read_raw(Z, {"stage": np.resize(levels, N)})
+    assert raw.features.levels[0].names == tuple(sorted(levels))
+
+
+@pytest.mark.parametrize("name", ["time", "trial_idx", "frame", "idle_time", "lipid"])
+def test_a_counter_is_a_feature(name):
+    assert_array_equal(read_inputs(Z, {name: range(N)}).features.values[:, 0], range(N))
+
+
+def test_a_counter_among_latent_codes_is_refused():
+    with pytest.raises(ValueError, match=r"'n' of latent looks like an identifier"):
+        read_inputs(Z.assign(n=np.arange(N)[::-1]), X)
+
+
+@pytest.mark.parametrize("text", ["1.21.10", "(1.0, 1.0)", "2020-01-01"])
+def test_constant_text_is_never_ambiguous(text):
+    assert np.ptp(read_inputs(Z, {"setting": [text] * N}).features.values) == 0
+
+
+def test_row_levels_are_matched_by_name():
+    grid = pd.MultiIndex.from_product([range(5)] * 2, names=["subject", "visit"])
+    swapped = X[:25].set_axis(grid).swaplevel().sort_index()
+    assert_array_equal(read_inputs(Z[:25].set_axis(grid), swapped).features.values, CLEAN[:25])
+
+
+def test_tuples_name_columns_and_subjects():
+    nested = X.set_axis(pd.MultiIndex.from_tuples([("a", "size"), ("b", "site")]), axis=1)
+    pairs = [(i // 10, i // 5 % 2) for i in range(N)]
+    inputs = read_inputs(Z, nested, {"u": ("a", "size"), "v": [("b", "site")]}, subjects=pairs)
+    assert inputs.features.columns == ("a_size", "b_site=b", "b_site=c")
+    assert inputs.group_of.tolist() == [0, 1, 1]
+    assert_array_equal(inputs.subjects, np.arange(N) // 5)
+
+
+class Tensor:
+    """Like torch's, it gives NumPy neither a tensor with gradients nor one of bfloat16."""
+
+    def __init__(self, values, dtype="torch.bfloat16", tracked=True):
+        self.values, self.dtype, self.tracked = values, dtype, tracked
+
+    def float(self):
+        return Tensor(self.values, "torch.float32", self.tracked)
+
+    def detach(self):
+        return Tensor(self.values, self.dtype, tracked=False)
+
+    def __array__(self, dtype=None, copy=None):
+        assert self.dtype == "torch.float32"
+        assert not self.tracked
+        return self.values
+
+
+def test_tensors_are_read_whole_or_row_by_row():
+    for latent in (Tensor(Z.to_numpy()), [Tensor(row) for row in Z.to_numpy()]):
+        assert_array_equal(read_inputs(latent, X).latent.values, Z)
 
 
 def test_dates_become_seconds():
