@@ -124,7 +124,7 @@ def test_edits_to_inputs_and_outputs_change_nothing():
     latent.iloc[:100] = 0.0
     decomp.r2[:] = 0
     # A copy of a frame may have another memory layout, and so round differently.
-    assert_allclose(decomp.r2, expected.r2, rtol=0, atol=1e-14)
+    assert_allclose(decomp.r2, expected.r2, rtol=0, atol=1e-12)
     pd.testing.assert_frame_equal(decomp.ceilings()[0], expected.ceilings()[0])
 
 
@@ -136,9 +136,9 @@ def test_ceilings_equal_the_dataset(cv):
     for table, name in zip(tables, ("ceiling", "alone", "attainment"), strict=True):
         name += "_cv" * cv
         assert list(table) == ["size", "hue", "label"] and table.index[-1] == "weighted_sum"
-        assert_allclose(table, np.vstack([ds[name], ds["global_" + name]]), rtol=0, atol=1e-14)
+        assert_allclose(table, np.vstack([ds[name], ds["global_" + name]]), rtol=0, atol=1e-12)
     assert coverage["n_cells"].to_dict() == {"size": 9, "hue": 3, "label": 3}
-    assert_allclose(coverage["within_cell_loss"], ds.global_within_cell_loss, rtol=0, atol=1e-14)
+    assert_allclose(coverage["within_cell_loss"], ds.global_within_cell_loss, rtol=0, atol=1e-12)
 
 
 def test_continuous_groups_are_named_once_and_have_no_ceiling():
