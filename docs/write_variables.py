@@ -65,7 +65,7 @@ result holds only the empty, single, all-but-one and full sets.
 """
 
 # For options whose value in the trial call is only one of several that would do.
-WORDS = {"n_bootstrap": "`n_bootstrap`", "shapley": "sampled shares"}
+WORDS = {"n_bootstrap": "`n_bootstrap`", "covariates": "`covariates`", "shapley": "sampled shares"}
 
 
 def table(kind: str, analysis: Callable, *options: dict) -> str:
@@ -88,7 +88,8 @@ def table(kind: str, analysis: Callable, *options: dict) -> str:
 
 def page() -> str:
     axes = {"directions": "axes"}
-    extras = {"cv_shares": True}, {"n_bootstrap": 20}, {"shapley": "sampled"}
+    covariates = {"covariates": np.linspace(0, 1, 200)}
+    extras = covariates, {"cv_shares": True}, {"n_bootstrap": 20}, {"shapley": "sampled"}
     return PAGE.format(
         schema=SCHEMA,
         kinds="One of " + ", ".join(f"`{kind}`" for kind in VARIABLES) + ".",

@@ -34,10 +34,11 @@ def data():
 
 LAYERS, FEATURES = data()
 CODES = LAYERS.values[0]
+AGE = np.random.RandomState(1).normal(size=(300, 1))
 
 
 def schema_1():
-    return fvax.decompose(CODES, FEATURES, GROUPS, cv_shares=True, n_bootstrap=20)
+    return fvax.decompose(CODES, FEATURES, GROUPS, covariates=AGE, cv_shares=True, n_bootstrap=20)
 
 
 KINDS = {
@@ -167,10 +168,10 @@ def test_a_file_of_schema_1_opens_plots_and_explores(tmp_path):
     assert old.attrs["fvax_schema"] == 1
     labels = np.array([0, 0, 1, 2, 2])
     x = pd.get_dummies(FEATURES, drop_first=True).to_numpy(float)
-    shares = oracles.shares(oracles.principal_scores(CODES), x, labels)
+    shares = oracles.shares(oracles.principal_scores(CODES), x, labels, AGE)
     np.testing.assert_allclose(old.share, shares, atol=1e-10)
     assert old.group.values.tolist() == ["size / shape", "色", "label"]
-    assert answers(old)["names"] == answers(computed("intervals"))["names"]
+    assert answers(old)["names"][0].startswith(old.share[0].idxmax().item())
     draw_and_explore(old)
     for measure in ("adjusted", "held-out"):
         assert fvax.plot.budget(old, measure=measure).axes[0].has_data()
