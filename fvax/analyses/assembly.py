@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import DTypeLike
 
 from fvax._version import __version__
 from fvax.analyses.diagnostics import RULES, Rule, apply_rule
@@ -117,7 +118,9 @@ def _variable(
     return xr.Variable(dims, array, {"long_name": variable.long_name}, fastpath=True)
 
 
-def _block(value: Any, shape: tuple[int, ...], axis: int | None, dtype: str, *_: Any) -> np.ndarray:
+def _block(
+    value: Any, shape: tuple[int, ...], axis: int | None, dtype: DTypeLike, *_: Any
+) -> np.ndarray:
     """A value in a block's shape; its leading axis, if it has one, belongs at `axis`."""
     block = np.asarray(value, dtype)
     if axis is None:

@@ -12,7 +12,7 @@ from fvax.analyses.budgets import Budgets, feature_coords
 from fvax.analyses.options import Options
 from fvax.bases import read_ladder
 from fvax.graph.tasks import Quantity, step
-from fvax.kernels.regression import correlations
+from fvax.kernels.regression import correlations, partial_correlations, regress
 
 
 def ladder(
@@ -91,12 +91,19 @@ def ladder(
     column = {source: i for i, source in enumerate(rungs.base.sources)}
     raw = np.array([column.get(source, -1) for source in rungs.sources])
     raw[~rungs.plain] = -1
-    of_base = [step(correlations, chunk.whole, len(first.covariates.columns)) for chunk in base]
-    correlation = Quantity.of(*(budgets.sample.graph.call(_pick, own, raw) for own in of_base))
+    n_covariates = budgets.probe.n_covariates
+    of_base = {"correlation": [step(correlations, chunk.whole, n_covariates) for chunk in base]}
+    if n_covariates:
+        fits = [step(regress, chunk.whole, n_covariates) for chunk in base]
+        of_base["partial_correlation"] = [step(partial_correlations, fit) for fit in fits]
+    of_raw = {
+        name: Quantity.of(*(budgets.sample.graph.call(_pick, own, raw) for own in chunks))
+        for name, chunks in of_base.items()
+    }
 
     for quantities, inputs in zip(budgets.levels, rungs.inputs, strict=True):
         source_of = np.array([position[source] for source in inputs.features.sources], int)
-        quantities["correlation"] = correlation
+        quantities |= of_raw
         for name in ("johnson", "global_johnson", "dependent"):
             (blocks,) = quantities[name].blocks
             quantities[name] = Quantity.of(

@@ -15,12 +15,21 @@ UNEXPLAINED = "unexplained"
 _NEEDED = (
     *("r2", "r2_adj", "covariate_r2", "covariate_r2_adj", "share", "share_adj", "correlation"),
     *("global_share", "global_share_adj", "null_r2", "coalition_rank", "n_samples"),
-    "resampling_unit",
+    *("resampling_unit", "adjustment"),
 )
-_IF_PRESENT = ("r2_cv", "covariate_r2_cv", "share_cv", "r2_ci", "johnson")
+_IF_PRESENT = (
+    "r2_cv",
+    "covariate_r2_cv",
+    "r2_fold",
+    "share_cv",
+    "r2_ci",
+    "johnson",
+    "partial_correlation",
+)
 _MOST_GROUPS = 3
 # The least share for the leading group, and for the others and any held-out figure read alone.
 _LEAST, _NOTABLE = 0.01, 0.05
+_LARGE = 0.25
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -47,6 +56,10 @@ def names(ds: xr.Dataset) -> xr.DataArray:
         raise ValueError(
             f"names needs {', '.join(missing)}. Pass the result with all its variables."
         )
+    if not {"group", "feature"} <= set(ds.dims):
+        raise ValueError(
+            "names compares groups and features. Select only directions, levels or encoders."
+        )
     used = [name for name in (*_NEEDED, *_IF_PRESENT) if name in ds.variables]
     if any(ds.variables[name].chunks is not None for name in used):
         ds = compute(ds[used])
@@ -56,6 +69,7 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
     groups, features = (ds[dim].values.astype(str) for dim in ("group", "feature"))
     in_group = ds["feature_group"].values.astype(str) == groups[:, None]
+    is_level = np.char.find(features, "=") > 0
     for index in np.ndindex(template.shape[:-1]):
         at = dict(zip(template.dims, index, strict=False))
         figures = {
@@ -66,7 +80,7 @@ def names(ds: xr.Dataset) -> xr.DataArray:
             for name in used
         }
         explained, shares = _supported_shares(figures, single)
-        leading = _leading_features(figures, in_group, features)
+        leading = _leading_features(figures, in_group, features, is_level)
         found[index] = [_name(*row, groups) for row in zip(explained, shares, leading, strict=True)]
     named = xr.DataArray(
         found, template.coords, template.dims, "name", {"long_name": "the direction's name"}
@@ -77,7 +91,8 @@ def names(ds: xr.Dataset) -> xr.DataArray:
 def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The features' (direction,) gain and (direction, group) shares; 0 where noise could give them.
 
-    Shares are NaN where only the total is known.
+    The gain is negated where it is large but fails out of sample. Shares are NaN where only the
+    total is known.
     """
     ranks = figures["coalition_rank"] - figures["coalition_rank"][0]
     covariates, gain_adj = figures["covariate_r2"], figures["r2_adj"] - figures["covariate_r2_adj"]
@@ -100,8 +115,13 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
         ranks[-1],
         floor,
     )
-    if held_out is not None:  # a few blocks of a slow series are the weakest evidence
-        real &= held_out > (_NOTABLE if str(figures["resampling_unit"]) == "block" else 0)
+    by_formula, unconfirmed = str(figures["adjustment"]) == "formula", np.zeros_like(real)
+    if held_out is not None:
+        # A few blocks of a slow series are the weakest evidence.
+        predicts = held_out > (_NOTABLE if str(figures["resampling_unit"]) == "block" else 0)
+        # One outlier can make a fit or sink its held-out score, and the figures cannot say which.
+        unconfirmed = real & ~predicts & by_formula & (gain_adj > _LARGE)
+        real &= predicts
     if "r2_ci" in figures:
         real &= ~(figures["r2_ci"][:, 0] <= 0)
 
@@ -110,13 +130,21 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     left = 1 - figures["covariate_r2_adj"][:, None] - np.maximum(gain_adj[:, None] - shares, 0) / 2
     nominal = ranks[single] * per_column * left / max(1 - floor, 1e-12)
     seen = np.fmax(figures["share"] - shares, figures["global_share"] - figures["global_share_adj"])
-    threshold = share_threshold(ranks[single], np.fmax(nominal, seen))
-    return np.where(real, gain_adj, 0), np.where(shares > threshold, shares, 0)
+    # With few or unequal units, the jackknife sees only part of the bias.
+    threshold = share_threshold(
+        ranks[single],
+        np.fmax(nominal, seen * (1 if by_formula else 1.5)),
+    )
+    return np.maximum(gain_adj, 0) * (1.0 * real - unconfirmed), np.where(
+        shares > threshold, shares, 0
+    )
 
 
-def _leading_features(figures: Arrays, in_group: np.ndarray, features: np.ndarray) -> np.ndarray:
+def _leading_features(
+    figures: Arrays, in_group: np.ndarray, features: np.ndarray, is_level: np.ndarray
+) -> np.ndarray:
     """(direction, group, 2) texts such as "area +"; empty where there is no such feature."""
-    correlation = figures["correlation"]
+    correlation = figures.get("partial_correlation", figures["correlation"])
     weight = np.nan_to_num(figures.get("johnson", correlation**2))
     # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
     signed = correlation**2 > np.maximum(0.2 * weight, 9 / figures["n_samples"])
@@ -126,6 +154,8 @@ def _leading_features(figures: Arrays, in_group: np.ndarray, features: np.ndarra
     for group, columns in enumerate(map(np.flatnonzero, in_group)):
         top = columns[np.argsort(-weight[:, columns], axis=1, kind="stable")[:, :2]]
         strong = weight[rows, top] > 0.25 * weight[rows, top[:, :1]]
+        # A level with no sign only helps to mark out the reference level, so it would mislead.
+        strong &= signed[rows, top] | ~is_level[top]
         texts[:, group, : top.shape[1]] = np.where(
             strong, features.astype(object)[top] + signs[rows, top], ""
         )
@@ -133,6 +163,8 @@ def _leading_features(figures: Arrays, in_group: np.ndarray, features: np.ndarra
 
 
 def _name(explained: float, shares: np.ndarray, features: np.ndarray, groups: np.ndarray) -> str:
+    if explained < 0:
+        return f"{-explained:.0%} in sample, but not held out"
     if not explained >= _LEAST:
         return UNEXPLAINED
     if np.isnan(shares).all():

@@ -26,7 +26,7 @@ _UNTOUCHED_BY_A_DROP = {
     *DIRECTIONS,
     *FACTS,
     *(f"covariate_{total}{kind}" for total in ("r2", "rho") for kind in ("", "_adj")),
-    *("correlation", "n_covariates", "adjustment"),
+    *("correlation", "partial_correlation", "n_covariates", "adjustment", "enough_units"),
 }
 
 

@@ -34,6 +34,11 @@ def check_result(ds: Any, *kinds: str) -> xr.Dataset:
         raise ValueError(
             f"This needs a result of {makers}, not one of {_MAKERS.get(str(kind), kind)}."
         )
+    # Zarr gives text back in NumPy's newer string type, which casts and compares differently.
+    if text := {name: own for name, own in ds.coords.variables.items() if own.dtype.kind == "T"}:
+        ds = ds.assign_coords(
+            {name: (own.dims, own.values.astype(object)) for name, own in text.items()}
+        )
     if "direction" in ds.coords and "direction" not in ds.dims:
         ds = _restore_direction(ds)
     return ds

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 SCHEMA = 1
+# Objects that are known to be strings. Without that mark, saving computes them once more to see.
+TEXT = np.dtype(object, metadata={"element_type": str})
 
 
 @dataclass(frozen=True)
@@ -11,7 +16,7 @@ class Variable:
 
     dims: tuple[str, ...]
     long_name: str
-    dtype: str = "float64"
+    dtype: DTypeLike = "float64"
     per_encoder: bool = True
 
 
@@ -33,7 +38,7 @@ FACTS = _table(
         "resampling_unit",
         "",
         "what folds and replicates resample: row, subject or block",
-        "O",
+        TEXT,
         False,
     ),
     (
@@ -65,6 +70,7 @@ BUDGET = (
         ("unique", "direction group", "gain in R² when the group enters last"),
         ("johnson", "direction feature", "Johnson relative weight"),
         ("correlation", "direction feature", "correlation of the feature with the direction"),
+        ("partial_correlation", "direction feature", "the correlation, net of the covariates"),
         ("coalition_r2", "direction coalition", "in-sample R² of a set of groups"),
         ("coalition_r2_adj", "direction coalition", "adjusted R² of a set of groups"),
         ("coalition_r2_cv", "direction coalition", "held-out R² of a set of groups"),
@@ -105,7 +111,7 @@ BUDGET = (
             "bool",
             False,
         ),
-        ("adjustment", "", "how figures were adjusted: formula or jackknife", "O", False),
+        ("adjustment", "", "how figures were adjusted: formula or jackknife", TEXT, False),
         ("enough_units", "", "units suffice for adjusted figures and intervals", "bool", False),
         ("n_orderings", "", "orderings behind the sampled shares", "int64", False),
     )
@@ -152,7 +158,13 @@ CEILINGS = (
         ("n_labeled", "group", "rows that have a label", "float64", False),
         ("n_cells", "group", "distinct patterns among the labelled rows", "float64", False),
         ("min_cell_size", "group", "rows in the smallest label cell", "float64", False),
-        ("read_as", "feature", "how the column was read: labels, binned or continuous", "O", False),
+        (
+            "read_as",
+            "feature",
+            "how the column was read: labels, binned or continuous",
+            TEXT,
+            False,
+        ),
         ("unlabeled_found", "feature", "the column has a value named as unlabeled", "bool", False),
     )
 )

@@ -17,7 +17,13 @@ from fvax.kernels.directions import variances
 from fvax.kernels.game import Game, Players, in_sample_game
 from fvax.kernels.held_out import held_out_games, inner_errors, score_fold
 from fvax.kernels.johnson import relative_weights
-from fvax.kernels.regression import Regression, correlations, dependent_features, regress
+from fvax.kernels.regression import (
+    Regression,
+    correlations,
+    dependent_features,
+    partial_correlations,
+    regress,
+)
 from fvax.kernels.sampling import draw_size
 
 _TOTALS = {
@@ -120,6 +126,8 @@ class Budget:
             "johnson": self.each(relative_weights, fit),
             "correlation": self.steps(correlations, self.whole, self.n_covariates),
         }
+        if self.n_covariates:
+            self.by_direction["partial_correlation"] = self.steps(partial_correlations, fit)
         self._facts(
             coalition_rank=self.ranks[0],
             feature_rank=attribute(fit[0], "rank"),

@@ -9,9 +9,8 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import SampledPlay, replicate_shares
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.adjustment import crowding
 from fvax.kernels.game import Game, Players, in_sample_game
-from fvax.kernels.intervals import Replicated, interval
+from fvax.kernels.intervals import Replicated, balanced_r2, crowding, interval
 from fvax.kernels.payoffs import weighted_total
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.resampling import Plan
@@ -49,20 +48,19 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         shares = budget.each(_recentre, shares, known["share"], budget.game, seed)
     error = known.get("share_se", [0.0] * len(shares))
 
+    second = {
+        "r2": budget.each(balanced_r2, budget.by_cell, plan, budget.fit, budget.jackknife),
+        "share": known["share_adj"],
+    }
+
     def overall(name: str, replicates: list[Lazy]) -> Lazy:
         totals = step(weighted_total, variance, replicates, budget.sample.targets.n_encoders)
-        return step(
-            Replicated, budget.total(known[name]), budget.total(known[f"{name}_adj"]), totals
-        )
+        return step(Replicated, budget.total(known[name]), totals, budget.total(second[name]))
 
-    rest = (
-        plan,
-        settings.level,
-        budget.enough_units,
-        step(crowding, budget.fit[0], budget.jackknife[0]),
-    )
-    each_r2, rho = budget.steps(Replicated, known["r2"], known["r2_adj"], r2), overall("r2", r2)
-    each_share = budget.steps(Replicated, known["share"], known["share_adj"], shares)
+    crowded = step(crowding, budget.fit[0], budget.jackknife[0])
+    rest = plan, settings.level, budget.enough_units, crowded
+    each_r2, rho = budget.steps(Replicated, known["r2"], r2, second["r2"]), overall("r2", r2)
+    each_share = budget.steps(Replicated, known["share"], shares, second["share"])
     intervals = {
         "r2": budget.each(interval, each_r2, each_r2, *rest),
         "share": budget.each(interval, each_share, each_r2, *rest, error),

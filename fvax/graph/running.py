@@ -5,6 +5,7 @@ from typing import Any
 
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.task_spec import DataNode
 from dask.threaded import get as threaded_get
 
 from fvax.graph.notices import is_notice
@@ -13,16 +14,21 @@ from fvax.graph.notices import is_notice
 Report = Callable[[int, int], None]
 
 
-def compute_with_notices(collection: Any, report: Report) -> tuple[Any, list[Warning] | None]:
+def compute_with_notices(
+    collection: Any, report: Report, quiet: bool = False
+) -> tuple[Any, list[Warning] | None]:
     """The computed xarray object, and the warnings that its tasks could not raise themselves.
 
-    These are None if the graph had no notices at all, as when it reads a stored result.
+    These are None if the graph had no notices at all, as when it reads a stored result. With
+    `quiet`, no notice runs.
     """
     get: Any = get_scheduler() or threaded_get
     outcomes: list[Warning | None] = []
 
     def scheduler(expression: Any, keys: list, **options: Any) -> Any:
         graph = dict(expression.__dask_graph__())
+        if quiet:
+            graph |= {key: DataNode(key, None) for key in graph if is_notice(key)}
         wanted = [keys, sorted(filter(is_notice, graph), key=lambda key: key[1])]
         client: Any = getattr(get, "__self__", None)
         if hasattr(client, "scheduler_info"):

@@ -13,6 +13,7 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, List, Task, TaskRef
+from numpy.typing import DTypeLike
 
 from fvax.graph.threads import one_blas_thread
 
@@ -104,7 +105,7 @@ class Graph:
         name: str,
         blocks: Mapping[tuple[int, ...], tuple[Any, ...]],
         chunks: tuple[tuple[int, ...], ...],
-        dtype: str,
+        dtype: DTypeLike,
     ) -> da.Array:
         """A dask array, from a (function, *args) call for each block."""
         name, shared = f"{name}-{self._token}", f"fvax-{self._token}"

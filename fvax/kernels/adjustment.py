@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fvax.kernels.factors import reciprocal
+from fvax.kernels.factors import diagonal, reciprocal
 from fvax.kernels.regression import Regression, regress
 from fvax.kernels.resampling import Plan
 from fvax.kernels.summary import Summary
@@ -67,7 +67,7 @@ def jackknife(summary: Summary, plan: Plan, fit: Regression, n_covariates: int) 
         return Jackknife([], fit.n_rows - 1 > fit.rank + fit.covariate_rank)
     refits = _refits(summary, plan, n_covariates)
     slow = plan.unit == "block" and _slowness(summary, plan, n_covariates) > len(plan.parts) - 1
-    return Jackknife(refits, _supported(fit, refits, plan) and not slow)
+    return Jackknife(refits, _supported(summary, plan, fit, refits) and not slow)
 
 
 def supports_intervals(
@@ -76,27 +76,21 @@ def supports_intervals(
     """Intervals rest on the jackknife even where the adjusted figures do not."""
     if done.refits or not done.enough_units:
         return done.enough_units
-    return _supported(fit, _refits(summary, plan, n_covariates), plan)
-
-
-def crowding(fit: Regression, done: Jackknife) -> float | None:
-    """The rank over the residual freedom; None where the formula does not hold."""
-    rank = fit.rank + fit.covariate_rank
-    return None if done.refits else rank / max(fit.n_rows - 1 - rank, 1)
+    return _supported(summary, plan, fit, _refits(summary, plan, n_covariates))
 
 
 def _slowness(summary: Summary, plan: Plan, n_covariates: int) -> float:
     """The sum over features of their variance between the parts over that within them.
 
     Past the parts' degrees of freedom, the bank drifts so slowly that blocks of rows are not
-    independent. No one feature, such as a trend, counts for more than 3.
+    independent. No one feature, such as a trend, counts for more than 5.
     """
     basis, total = summary.basis, summary.total
     sums = np.array([summary.subset(part).xx[0] for part in plan.parts])
     sums = sums if basis.mix is None else sums @ basis.mix
     grand = sums.sum(0) ** 2 / total.weight
     between = reciprocal(sums[:, 0], sums[:, 0] > 0) @ sums**2 - grand
-    within = np.maximum(basis.size**2 - grand - between, between / 3)
+    within = np.maximum(basis.size**2 - grand - between, between / 5)
     return float((between * reciprocal(within, within > basis.noise**2))[1 + n_covariates :].sum())
 
 
@@ -104,12 +98,29 @@ def _refits(summary: Summary, plan: Plan, n_covariates: int) -> list[Regression]
     return [regress(summary, n_covariates, ~part) for part in plan.parts]
 
 
-def _supported(fit: Regression, refits: list[Regression], plan: Plan) -> bool:
+def _supported(summary: Summary, plan: Plan, fit: Regression, refits: list[Regression]) -> bool:
     """Whether the jackknife can see the bias.
 
     It is blind to a dimension of the bank that lives in one part alone, such as when there are as
-    many subject-level features as subjects. Each such dimension is a rank that one refit lacks.
+    many subject-level features as subjects. Each such dimension is a rank that one refit lacks,
+    and matters by the rows that it fits: a level that only one row has does next to no harm.
     """
-    unseen = sum(fit.rank - refit.rank for refit in refits)
     saturated = any(refit.rank + refit.covariate_rank >= refit.n_rows - 1 for refit in refits)
-    return plan.n_units >= 5 and not saturated and unseen <= max(2, 0.05 * plan.n_units)
+    if plan.n_units < 5 or saturated:
+        return False
+    if sum(fit.rank - refit.rank for refit in refits) <= 2:
+        return True
+    return (
+        sum(_weight_fitted_alone(summary, part) for part in plan.parts)
+        <= 0.05 * summary.total.weight
+    )
+
+
+def _weight_fitted_alone(summary: Summary, part: np.ndarray) -> float:
+    """How much of a part's weight is picked out by functions of the design that are 0 elsewhere."""
+    scale = 1 / np.sqrt(diagonal(summary.total.xx))
+    inside, outside = (summary.subset(own).xx * scale * scale[:, None] for own in (part, ~part))
+    spectrum, vectors = np.linalg.eigh(outside)
+    local = vectors[:, spectrum < 1e-11]
+    sums = inside[0] @ local / scale[0]
+    return float(sums @ np.linalg.solve(local.T @ inside @ local, sums))

@@ -15,42 +15,59 @@ def dependence_limit(n_rows: int) -> float:
 
 
 def row_dependence(design: np.ndarray, targets: np.ndarray) -> float:
-    """The lag-1 correlation in the (n, m) targets that the (n, p) design does not account for.
+    """The lag-1 correlation in the (n, m) targets that sorting by the (n, p) design cannot explain.
 
-    Rows that were only sorted are independent, so class labels and sort keys are taken out first.
-    Other slow columns are not taken out when there are several: they could stand in for subjects
-    or for time, and hide the very dependence that would leak into shuffled folds.
+    Rows that were only sorted are independent, so sort keys are taken out first. What is left is
+    inspected before the other columns are taken out, since they could stand in for subjects or for
+    time; and after, since what they explain could drown the dependence.
     """
     x, y = (np.asarray(part, float) for part in (design, targets))
     keys = _sort_keys(x)
-    x, y = x - x.mean(0), y - y.mean(0)
-    total, norms = squares(y).sum(), squares(x)
+    x, y = _centred(x), _centred(y)
+    x_floor, y_floor = 1e-9 * squares(x), 1e-12 * squares(y)
     if 0 < keys.shape[1] <= len(x) // 3:
-        x, y = np.hsplit(_residuals(keys - keys.mean(0), np.hstack([x, y])), [x.shape[1]])
-    left = squares(x) > 1e-9 * norms
-    slow = left & (_lagged(x) > 0.3 * squares(x))
-    fast = np.flatnonzero(left & ~slow if slow.sum() >= 3 else left)
-    if len(fast) <= min(len(x) // 2, _MAX_COLUMNS):
-        y = _residuals(x.take(fast, axis=1), y)
-    unexplained = squares(y).sum()
-    return float(_lagged(y).sum() / unexplained) if unexplained > 1e-12 * total else 0.0
+        x, y = np.hsplit(_residuals(_centred(keys), np.hstack([x, y])), [x.shape[1]])
+    seen, others = _persistence(y, y_floor), np.flatnonzero(squares(x) > x_floor)
+    if seen <= dependence_limit(len(x)) and len(others) <= min(len(x) // 2, _MAX_COLUMNS):
+        seen = max(seen, _persistence(_residuals(x.take(others, axis=1), y), y_floor))
+    return seen
+
+
+def _persistence(y: np.ndarray, floor: np.ndarray) -> float:
+    """The columns' pooled lag-1 correlation, or that of a column in which it is beyond doubt."""
+    y = y[:, squares(y) > floor]
+    products, norms = y[1:] * y[:-1], squares(y)
+    lagged = products.sum(0)
+    # Judged against the products' own spread, so that two spikes side by side prove nothing.
+    certain = (lagged > 0.3 * norms) & (lagged > 6 * np.sqrt(squares(products)))
+    return float(np.max((lagged / norms)[certain], initial=lagged.sum() / (norms.sum() or 1)))
 
 
 def _sort_keys(x: np.ndarray) -> np.ndarray:
-    """The columns that the rows may be sorted by, and a step at each change of a numbered class."""
-    rises, falls = (np.count_nonzero(moved, axis=0) for moved in (x[1:] > x[:-1], x[1:] < x[:-1]))
-    n_runs = rises + falls + 1
-    is_key = (n_runs > 1) & ((n_runs <= 3) | (rises == 0) | (falls == 0))
-    few_runs = np.flatnonzero((n_runs > 2) & (n_runs <= min(MAX_LEVELS, len(x) // 3)))
-    classes = [j for j in few_runs if _holds_classes(x[:, j])]
-    if not classes:
-        return x[:, is_key]
-    run = np.append(0, (x[1:, classes] != x[:-1, classes]).any(1).cumsum())
-    steps = (run[:, None] > np.arange(min(run[-1], MAX_LEVELS))).astype(float)
-    # Classes that come with several measurements of their own are subjects.
-    others = np.delete(x - x.mean(0), [*classes, *np.flatnonzero(is_key)], axis=1)
-    absorbed = squares(_residuals(steps - steps.mean(0), others)) < 0.01 * squares(others)
-    return x[:, is_key] if absorbed.sum() >= 3 else np.hstack([x[:, is_key], steps])
+    """Columns that span what the rows may be sorted by: class labels, or a measurement's curves."""
+    centred = _centred(x)
+    x = x[:, np.einsum("ij,ij->j", centred[1:], centred[:-1]) > 0.5 * squares(centred)]
+    moves = np.sign(np.diff(x, axis=0))
+    n_changes = np.count_nonzero(moves, axis=0)
+    n_turns = np.array([np.count_nonzero(np.diff(own[own != 0])) for own in moves.T], int)
+    smooth = (n_changes > FEW_CODES) & (n_turns <= np.minimum(n_changes // 10, 8))
+    # A second key climbs within each run of the first, and seldom falls.
+    smooth |= (n_changes > len(x) // 3) & (np.abs(moves.sum(0)) >= 0.8 * n_changes)
+    stepwise = ~smooth & (n_changes <= len(x) // 3)
+    binary = stepwise & ((x == 0) | (x == 1)).all(0)
+    # Columns that are constant over runs of rows describe subjects, and are no keys, if they are
+    # several measurements, or indicators enough to tell most of the runs apart.
+    crossed = binary.sum() <= 0.6 * (moves[:, binary].any(1).sum() + 1) + 1
+    labels = binary & (crossed | (n_changes <= 2))
+    measured = stepwise & ~binary
+    keys = [x[:, smooth | labels | (measured & (measured.sum() < 3))]]
+    if smooth.any():  # any slow curve of the key, which is a slow curve of the row number
+        keys.append(np.cos(np.outer(np.linspace(0, np.pi, len(x)), np.arange(1, 9))))
+    coded = np.flatnonzero((n_changes > 1) & (n_changes < min(MAX_LEVELS, len(x) // 3)))
+    if measured.sum() < 3 and (classes := [j for j in coded if _holds_classes(x[:, j])]):
+        run = np.append(0, moves[:, classes].any(1).cumsum())
+        keys.append(run[:, None] > np.arange(min(run[-1], MAX_LEVELS)))
+    return np.hstack(keys)
 
 
 def _holds_classes(column: np.ndarray) -> bool:
@@ -60,8 +77,10 @@ def _holds_classes(column: np.ndarray) -> bool:
     return codes or (len(runs) <= FEW_CODES and len(set(np.sign(np.diff(runs)))) == 1)
 
 
-def _lagged(columns: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", columns[1:], columns[:-1])
+def _centred(columns: np.ndarray) -> np.ndarray:
+    """Columns less their means; a constant one is exactly 0."""
+    shifted = columns - columns[0]
+    return shifted - shifted.mean(0)
 
 
 def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -102,7 +102,8 @@ def held_out_shares(
     intercept = held_out_r2(folds, covariates_only=True) - held_out_covariate_r2(
         folds, n_covariates
     )
-    spread = intercept[:, None] / max(present.sum(), 1)
+    present = present | ~present.any()
+    spread = intercept[:, None] / present.sum()
     return (played.share / _total(folds)[:, None] + spread) * present
 
 
@@ -113,7 +114,7 @@ def held_out_values(
     present: np.ndarray,
     stored: Coalitions,
 ) -> np.ndarray:
-    fitted = stored.member[:, present].any(1) | bool(n_covariates)
+    fitted = stored.member[:, present | ~present.any()].any(1) | bool(n_covariates)
     base = held_out_r2(folds, covariates_only=True)
     return (played.gains(stored) / _total(folds)[:, None] + base[:, None]) * fitted
 

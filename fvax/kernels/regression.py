@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from fvax.kernels.factors import (
     diagonal,
@@ -14,6 +15,7 @@ from fvax.kernels.factors import (
     squares,
 )
 from fvax.kernels.moments import Moments
+from fvax.kernels.ridge import Products
 from fvax.kernels.summary import Summary
 
 
@@ -67,11 +69,28 @@ def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndar
     return _r2(summary, y), variance
 
 
+def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
+    """(direction,) squared errors on the cells of `part`, of least squares fitted on the rest."""
+    test = summary.subset(part)
+    train, size = summary.total - test, np.sqrt(diagonal(summary.total.xx))[:, None]
+    root, pivots = pivoted_root(train.xx / size / size.T, 1e-11)
+    fitted = np.zeros(train.xy.shape)
+    fitted[pivots] = cho_solve((root[:, pivots], False), (train.xy / size)[pivots]) / size[pivots]
+    return np.maximum(Products(test.xx, test.xy, test.yy).errors(fitted), 0)
+
+
 def correlations(summary: Summary, n_covariates: int) -> np.ndarray:
     """(direction, feature) Pearson correlations; NaN for a constant column."""
     root, y, _, _ = _solve(summary, summary.total)
     x = _unit_columns(summary, root)[0][:, n_covariates:]
     return np.where(x.any(0), np.clip(y.T @ x, -1, 1), np.nan)
+
+
+def partial_correlations(fit: Regression) -> np.ndarray:
+    """(direction, feature) correlations net of the covariates; NaN if they leave nothing."""
+    norm = np.sqrt(squares(fit.x))
+    left = np.sqrt(1 - fit.covariate_r2)[:, None] * np.where(norm > fit.noise, norm, np.nan)
+    return np.clip(fit.y.T @ fit.x / np.where(left > 0, left, np.nan), -1, 1)
 
 
 def dependent_features(fit: Regression) -> np.ndarray:

@@ -123,6 +123,46 @@ def test_independent_rows_that_were_sorted_stay_shuffled(key):
     assert abs(ordered - fvax.decompose(y, x).rho_cv) < 0.02
 
 
+@pytest.mark.parametrize("keys", ["ab", "ba", "at", "abt", "t"])
+def test_independent_rows_sorted_by_several_keys_or_along_a_curve_stay_shuffled(keys):
+    rng = np.random.default_rng(0)
+    a, b, t = rng.integers(10, size=1000), rng.integers(4, size=1000), rng.uniform(-2, 2, 1000)
+    curve = t + t**2 * (keys == "t")
+    y = (
+        rng.normal(size=(10, 8))[a]
+        + rng.normal(size=(4, 8))[b]
+        + curve[:, None]
+        + rng.normal(size=(1000, 8))
+    )
+    x = pd.DataFrame({"a": pd.Categorical(a), "b": pd.Categorical(b), "t": t}).sort_values(
+        list(keys)
+    )
+    assert fvax.decompose(pd.DataFrame(y).loc[x.index], x).resampling_unit == "row"
+
+
+def hidden_dependence(rng):
+    long, features, _ = oracles.repeated_measures(rng, [900] * 6, 10, d=4)
+    yield long, features
+    y, x, _ = oracles.repeated_measures(rng, [40] * 20, 200, d=4)
+    yield y, x + 2 * rng.normal(size=x.shape)
+    one_slow = np.hstack([oracles.ar1(rng, 1000, 1), 30 * rng.normal(size=(1000, 31))])
+    yield one_slow, oracles.ar1(rng, 1000, 30)
+
+
+def test_dependence_is_seen_in_long_runs_behind_noisy_features_and_in_one_column():
+    for y, x in hidden_dependence(np.random.default_rng(0)):
+        assert fvax.decompose(y, x, [0] * x.shape[1]).resampling_unit == "block"
+
+
+def test_sparse_codes_do_not_pass_for_dependence():
+    rng = np.random.default_rng(0)
+    codes = rng.random((1000, 1000)) < 0.003
+    assert (
+        fvax.decompose(1.0 * codes, rng.normal(size=1000), directions="axes").resampling_unit
+        == "row"
+    )
+
+
 def test_subjects_and_weights_take_the_bias_out():
     totals = []
     for rng in map(np.random.default_rng, range(6)):

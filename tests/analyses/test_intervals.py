@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fvax
 from tests import oracles
-from tests.benchmarks.simulations import interval_trial
+from tests.benchmarks.simulations import interval_trial, uneven_trial
 
 pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
 
@@ -40,6 +40,24 @@ def test_too_few_subjects_for_the_bank_give_nan_and_a_reason():
     for name in ("r2_ci", "share_ci", "rho_ci", "r2_boot", "r2_adj", "share_adj"):
         assert ds[name].isnull().all()
     assert ds.rho_cv < 0.05
+
+
+def test_a_few_levels_of_one_row_leave_the_adjustment_alone():
+    y, x, labels = oracles.correlated(2000, 2, [5])
+    ds = fvax.decompose(
+        y,
+        np.hstack([x, np.eye(2000)[:, ::400]]),
+        [*labels, *[1] * 5],
+        subjects=np.arange(2000) // 50,
+    )
+    assert_allclose(ds.rho_adj, ds.rho, atol=0.02)
+
+
+def test_intervals_cover_with_very_unequal_subjects():
+    trials = pd.DataFrame(
+        uneven_trial(seed, "40 subjects of lognormal sizes", 0) for seed in range(20)
+    )
+    assert trials.mean().min() >= 0.85
 
 
 def test_near_equal_eigenvalues_are_marked():

@@ -21,7 +21,7 @@ from tests import oracles
 pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning", "error::RuntimeWarning")
 
 GROUPS = {"place": ["x", "y"], "pose": ["tilt_angle"], "kind": ["kind"], "count": ["count"]}
-BY_FEATURE = ["johnson", "global_johnson", "correlation", "dependent"]
+BY_FEATURE = ["johnson", "global_johnson", "correlation", "partial_correlation", "dependent"]
 
 
 def scene(n=700, d=3, seed=0):

@@ -60,6 +60,33 @@ def test_a_saturated_fit_is_named_from_held_out_shares():
     assert name.startswith("real") and "junk" not in name
 
 
+def test_signs_are_net_of_the_covariates():
+    site, own, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    ds = fvax.decompose(
+        4 * site - 1.5 * (site + own) + noise, {"dose": site + own}, covariates=site
+    )
+    left = [v - np.polyval(np.polyfit(site, v, 1), site) for v in (noise - 1.5 * own, own)]
+    assert ds.partial_correlation.values.item() == pytest.approx(np.corrcoef(left)[0, 1])
+    assert ds.correlation > 0 and fvax.names(ds).item().endswith("(dose -)")
+
+
+def test_a_strong_fit_that_an_outlier_sinks_is_not_called_unexplained():
+    x = np.random.default_rng(0).normal(size=(5000, 3))
+    y = x.sum(1)
+    x[5, 0] = 150
+    ds = fvax.decompose(y, x[:, :2], ["typo", "size"])
+    assert ds.r2_cv < 0 and re.fullmatch(r"4\d% in sample, but not held out", fvax.names(ds).item())
+
+
+def test_the_reference_level_is_not_named_by_other_levels():
+    rng = np.random.default_rng(0)
+    kind = rng.choice(list("abcdefghij"), 2000)
+    name = fvax.names(
+        fvax.decompose(6 * (kind == "a") + rng.normal(size=2000), {"kind": kind})
+    ).item()
+    assert re.fullmatch(r"kind \d+%", name)
+
+
 def test_names_follow_selections_regrouping_and_encoders():
     ds = known(n_bootstrap=20).compute()
     named = fvax.names(ds)

@@ -14,6 +14,7 @@ D = 32
 SHAPES = [(800, 240), (500, 20), (150, 60)]
 TRUTHS = [0, 0.1, 0.5, 0.9]
 DATA = ["Gaussian", "t5", "heteroscedastic", "jointly t8"]
+UNEVEN = ["40 subjects of lognormal sizes", "lognormal weights", "AR(1) at 0.9"]
 GROUPS = ["strong", "weak", "noise"]
 # Gaussian widths of the plain delete-a-tenth jackknife, and of the narrowest valid method known.
 RECIPE = [[0.100, 0.186, 0.139, 0.032], [0.037, 0.120, 0.131, 0.035], [0.300, 0.373, 0.372, 0.083]]
@@ -24,9 +25,36 @@ NARROWEST = [
 ]
 
 
-def known_truth(rng, n, q, r2, data):
+def known_truth(rng, x, noise, r2):
     """Axes with shares of 2/3 and 1/3 of `r2`; a noise group is three quarters of the bank."""
+    q = x.shape[1]
     labels = np.repeat(GROUPS, [q // 8, q // 4 - q // 8, q - q // 4])
+    shares = r2 * np.array([2 / 3, 1 / 3, 0])
+    y = noise * np.sqrt(1 - r2)
+    for group, share in zip(GROUPS, shares, strict=True):
+        slopes = rng.normal(size=((labels == group).sum(), D))
+        y += x[:, labels == group] @ (slopes / np.linalg.norm(slopes, axis=0)) * np.sqrt(share)
+    return y, labels, shares
+
+
+def coverage(ds, shares):
+    """How often each kind of interval holds its true value; NaN where there is no interval."""
+
+    def covers(bounds, truth):
+        lower, upper = np.moveaxis(bounds.values, -1, 0)
+        return np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper))
+
+    return {
+        "R²": covers(ds.r2_ci, shares.sum()).mean(),
+        **dict(zip(GROUPS, covers(ds.share_ci, shares).mean(0), strict=True)),
+        "rho": covers(ds.rho_ci, shares.sum()).mean(),
+        "global shares": covers(ds.global_share_ci, shares).mean(),
+    }
+
+
+def interval_trial(seed, n, q, r2, data):
+    """Independent rows: coverage, the width for R², and false findings."""
+    rng = np.random.default_rng(seed)
     x, noise = rng.normal(size=(n, q)), rng.normal(size=(n, D))
     if data == "t5":
         x, noise = (rng.standard_t(5, part.shape) * np.sqrt(3 / 5) for part in (x, noise))
@@ -34,34 +62,32 @@ def known_truth(rng, n, q, r2, data):
         noise *= np.sqrt((1 + x[:, :1] ** 2) / 2)
     elif data == "jointly t8":
         x, noise = np.hsplit(np.hstack([x, noise]) * np.sqrt(6 / rng.chisquare(8, (n, 1))), [q])
-    shares = r2 * np.array([2 / 3, 1 / 3, 0])
-    y = noise * np.sqrt(1 - r2)
-    for group, share in zip(GROUPS, shares, strict=True):
-        slopes = rng.normal(size=((labels == group).sum(), D))
-        y += x[:, labels == group] @ (slopes / np.linalg.norm(slopes, axis=0)) * np.sqrt(share)
-    return y, x, labels, shares
-
-
-def interval_trial(seed, n, q, r2, data, n_bootstrap=50):
-    """Coverage of each kind of interval, the width for R², and false findings."""
-    y, x, labels, shares = known_truth(np.random.default_rng(seed), n, q, r2, data)
-    options = {"directions": "axes", "n_bootstrap": n_bootstrap, "seed": seed}
-    ds = fvax.decompose(y, x, labels, **options).compute()
-
-    def covers(bounds, truth):
-        return (bounds.values[..., 0] <= truth) & (truth <= bounds.values[..., 1])
-
+    y, labels, shares = known_truth(rng, x, noise, r2)
+    ds = fvax.decompose(y, x, labels, directions="axes", n_bootstrap=50, seed=seed).compute()
     named = fvax.names(ds).values
-    return {
-        "R²": covers(ds.r2_ci, r2).mean(),
-        **dict(zip(GROUPS, covers(ds.share_ci, shares).mean(0), strict=True)),
-        "rho": covers(ds.rho_ci, r2),
-        "global shares": covers(ds.global_share_ci, shares).mean(),
+    return coverage(ds, shares) | {
         "width": np.diff(ds.r2_ci).mean(),
         "lower bound > 0": (ds.r2_ci.values[:, 0] > 0).mean(),
         "named": (named != "unexplained").mean(),
         "named by noise": np.mean(["noise" in name for name in named]),
     }
+
+
+def uneven_trial(seed, design, r2, n=500, q=16):
+    """Coverage where the units are few, unequal or not quite independent."""
+    rng = np.random.default_rng(seed)
+    rows, options = rng.normal(size=(n, q + D)), {}
+    if design == UNEVEN[0]:
+        sizes = rng.lognormal(size=40)
+        options["subjects"] = rng.choice(40, n, p=sizes / sizes.sum())
+        rows = 0.6 * rows + 0.8 * rng.normal(size=(40, q + D))[options["subjects"]]
+    elif design == UNEVEN[1]:
+        options["weights"] = rng.lognormal(size=n)
+    else:
+        rows = oracles.ar1(rng, n, q + D, 0.9)
+    y, labels, shares = known_truth(rng, rows[:, :q], rows[:, q:], r2)
+    ds = fvax.decompose(y, rows[:, :q], labels, directions="axes", n_bootstrap=50, **options)
+    return coverage(ds[["r2_ci", "share_ci", "rho_ci", "global_share_ci"]].compute(), shares)
 
 
 def dependent_designs(rng):
@@ -131,6 +157,12 @@ def main(n_seeds=50):
     print(
         f"\nSorted by class: rho_cv moves by {change:.4f}; blocks taken in {blocked:.0%} of trials."
     )
+
+    uneven = pd.DataFrame(
+        {"design": design, "true R²": str(r2)} | uneven_trial(seed, design, r2)
+        for design, r2, seed in itertools.product(UNEVEN, (0, 0.5), seeds)
+    )
+    table(uneven.groupby(["design", "true R²"], sort=False).mean())
 
     cells = itertools.product(SHAPES, TRUTHS, DATA, seeds)
     trials = pd.DataFrame(

@@ -2,34 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import xarray as xr
-from dask.task_spec import DataNode
 
-from fvax.graph.notices import is_notice
 from fvax.graph.running import compute_with_notices
 
 
 class Stopped(Exception):
     """Raised inside a job that is no longer wanted."""
-
-
-@dataclass(frozen=True)
-class _Quiet:
-    """A Dataset that computes without the tasks that warn: the widget lists their findings."""
-
-    ds: xr.Dataset
-
-    def compute(self, scheduler: Callable[..., Any]) -> xr.Dataset:
-        def quietly(expression: Any, keys: list, **options: Any) -> Any:
-            graph = dict(expression.__dask_graph__())
-            graph |= {key: DataNode(key, None) for key in graph if is_notice(key)}
-            return scheduler(SimpleNamespace(__dask_graph__=lambda: graph), keys, **options)
-
-        return self.ds.compute(scheduler=quietly)
 
 
 class Job:
@@ -63,7 +43,7 @@ class Job:
         self.check()
         self.label, self.fraction = label, 0.0
         self._on_progress()
-        computed, _ = compute_with_notices(_Quiet(ds), self._report)
+        computed, _ = compute_with_notices(ds, self._report, quiet=True)
         self.check()
         return computed
 

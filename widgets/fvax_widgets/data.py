@@ -124,7 +124,7 @@ def in_terms_of(refit: xr.Dataset, full: xr.Dataset) -> xr.Dataset:
         refit.drop_dims("feature")
         .assign_coords(coords)
         .assign(summed)
-        .assign(correlation=full.variables["correlation"])
+        .assign({name: full.variables[name] for name in full if "correlation" in str(name)})
     )
 
 

@@ -106,13 +106,15 @@ def _features(ds: xr.Dataset, own: dict[str, np.ndarray], colors: dict[str, str]
         return ""
     features, owners = coordinate(ds, "feature"), coordinate(ds, "feature_group")
     weighed, rows = "johnson" in own, []
+    partial = "partial_correlation" in own
     for i in _by_weight(ds, own)[:_FEATURES]:
-        color, r = colors[owners[i]], own["correlation"][i]
+        color, r = colors[owners[i]], own["partial_correlation" if partial else "correlation"][i]
         cells = [_bar(own["johnson"][i], own["johnson"].max(), color)] if weighed else []
         rows.append((features[i], color, [*cells, "no sign" if np.isnan(r) else f"{r:+.2f}"]))
     note = "Johnson weights, which do not sum to the Shapley shares."
     if not weighed:
         note = "By correlation: weights need a refit."
+    note += " Correlations are net of the covariates." * partial
     return _card("Leading feature", ["Weight"] * weighed + ["Correlation"], rows, note)
 
 

@@ -56,14 +56,7 @@ class Result:
                 "them with fvax.plot.ceilings(ds), or show them in each direction's details with "
                 "fvax.explore(fvax.decompose(...), ceilings=ds)."
             )
-        ds = check_result(ds, "budget", "ladder", "contributions")
-        # Zarr gives labels back in NumPy's variable-width type, which many operations refuse.
-        text = {
-            name: own.astype(object)
-            for name, own in ds.coords.variables.items()
-            if own.dtype.kind == "T"
-        }
-        self.whole = ds = ds.assign_coords(text)
+        self.whole = ds = check_result(ds, "budget", "ladder", "contributions")
         self.is_budget = ds.attrs["fvax_kind"] != "contributions"
         needed = _BUDGET if self.is_budget else ("contribution", "score")
         if missing := [name for name in needed if name not in ds.variables]:
