@@ -17,15 +17,7 @@ _NEEDED = (
     *("global_share", "global_share_adj", "null_r2", "coalition_rank", "n_samples"),
     *("resampling_unit", "adjustment"),
 )
-_IF_PRESENT = (
-    "r2_cv",
-    "covariate_r2_cv",
-    "r2_fold",
-    "share_cv",
-    "r2_ci",
-    "johnson",
-    "partial_correlation",
-)
+_IF_PRESENT = ("r2_cv", "covariate_r2_cv", "share_cv", "r2_ci", "johnson", "partial_correlation")
 _MOST_GROUPS = 3
 # The least share for the leading group, and for the others and any held-out figure read alone.
 _LEAST, _NOTABLE = 0.01, 0.05

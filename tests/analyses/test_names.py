@@ -75,7 +75,9 @@ def test_a_strong_fit_that_an_outlier_sinks_is_not_called_unexplained():
     y = x.sum(1)
     x[5, 0] = 150
     ds = fvax.decompose(y, x[:, :2], ["typo", "size"])
-    assert ds.r2_cv < 0 and re.fullmatch(r"4\d% in sample, but not held out", fvax.names(ds).item())
+    assert (
+        ds.r2_cv < 0 and fvax.names(ds) == f"{ds.r2_adj.values[0]:.0%} in sample, but not held out"
+    )
 
 
 def test_the_reference_level_is_not_named_by_other_levels():
