@@ -7,6 +7,8 @@ import xarray as xr
 
 from fvax.analyses.schema import SCHEMA, VARIABLES
 
+Settings = dict[str, Any]
+
 _MAKERS = {
     "budget": "fvax.decompose",
     "ladder": "fvax.ladder",
@@ -44,7 +46,7 @@ def check_result(ds: Any, *kinds: str) -> xr.Dataset:
     return ds
 
 
-def settings(ds: xr.Dataset) -> dict[str, Any]:
+def settings(ds: xr.Dataset) -> Settings:
     """The options that made a result."""
     return json.loads(ds.attrs["fvax_settings"])
 
