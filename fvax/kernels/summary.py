@@ -7,6 +7,8 @@ moments after that. All that follows it is independent of the number of rows.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -36,18 +38,33 @@ class Rows:
         *x, y = (weights / weights.sum() @ part for part in (*self.design, self.targets))
         return Origin(np.concatenate([[0], *x]), np.append(0, x_precision)), Origin(y, y_precision)
 
+    @property
+    def by_column(self) -> bool:
+        """Whether the widest part lies column by column in memory, as a frame's values do."""
+        return _by_column(max((*self.design, self.targets), key=np.size))
+
+    def taken(self, order: np.ndarray) -> "Rows":
+        *design, targets = (
+            part.T.take(order, axis=1).T if _by_column(part) else part.take(order, axis=0)
+            for part in (*self.design, self.targets)
+        )
+        return Rows(design, targets, None if self.weights is None else self.weights[order])
+
     def shifted(
-        self, origins: tuple[Origin, Origin], index: np.ndarray | slice = slice(None)
+        self,
+        origins: tuple[Origin, Origin],
+        at: slice = slice(None),
+        layout: Literal["C", "F"] = "C",
     ) -> tuple[np.ndarray, np.ndarray]:
         """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
-        y = self.targets[index] - origins[1].shift
-        x = np.empty((len(y), len(origins[0].shift)))
+        y = self.targets[at] - origins[1].shift
+        x = np.empty((len(y), len(origins[0].shift)), order=layout)
         x[:, 0], start = 1, 1
         for part in self.design:
             columns = slice(start, start := start + part.shape[1])
-            np.subtract(part[index], origins[0].shift[columns], out=x[:, columns])
+            np.subtract(part[at], origins[0].shift[columns], out=x[:, columns])
         if self.weights is not None:
-            root = np.sqrt(self.weights[index])[:, None]
+            root = np.sqrt(self.weights[at])[:, None]
             x *= root
             y *= root
         return x, y
@@ -159,6 +176,10 @@ def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
     return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)
 
 
+def _by_column(matrix: np.ndarray) -> bool:
+    return matrix.strides[0] < matrix.strides[1]
+
+
 def _sum_of(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
     total = np.zeros(sums.shape[1:])
     for cell in cells:
@@ -178,9 +199,16 @@ def _cell_sums(
     blocks = np.zeros((n_cells, n_blocks, m // n_blocks, m // n_blocks)) if n_blocks else None
     order = np.argsort(cell.astype(np.min_scalar_type(n_cells)), kind="stable")
     slab = max(_SLAB // (p + m), 2 * p, 512)
-    for c, members in enumerate(np.split(order, np.bincount(cell).cumsum()[:-1])):
-        for start in range(0, len(members), slab):
-            x, y = rows.shifted(origins, members[start : start + slab])
+    # Picking scattered rows out of columns would read them all again for each cell.
+    if by_column := rows.by_column:
+        rows = rows.taken(order)
+    for c, (first, last) in enumerate(pairwise([0, *np.bincount(cell).cumsum()])):
+        for start in range(first, last, slab):
+            at = slice(start, min(start + slab, last))
+            if by_column:
+                x, y = rows.shifted(origins, at, "F")
+            else:
+                x, y = rows.taken(order[at]).shifted(origins)
             for name, value in vars(Moments.of(x, y)).items():
                 getattr(sums, name)[c] += value
             if blocks is not None:
