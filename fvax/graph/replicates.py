@@ -93,7 +93,7 @@ def _join(*batches: np.ndarray) -> np.ndarray:
 
 def _replicate_r2(summary: Summary, plan: Plan, batch: range) -> np.ndarray:
     """(replicate, 2, direction): R², and the variance that weighs it."""
-    return np.array([explained(summary, plan.replicate(index)) for index in batch])
+    return np.array([explained(summary, cells) for cells in plan.replicates(batch)])
 
 
 def _replicate_shares(
@@ -108,7 +108,7 @@ def _replicate_shares(
     together = max(_TOGETHER // (len(players.group_of) ** 2 + summary.total.xy.size), 1)
     shares = []
     for start in range(0, len(batch), together):
-        kept = map(plan.replicate, batch[start : start + together])
+        kept = plan.replicates(batch[start : start + together])
         games = [in_sample_game(regress(summary, n_covariates, cells), players) for cells in kept]
         shares.append(replicate_shares(games, seed))
     return np.concatenate(shares)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 _BLOCK = 32
+_MANY = 64  # matrices
 
 
 def diagonal(stack: np.ndarray) -> np.ndarray:
@@ -30,8 +31,16 @@ def invert_lower(lower: np.ndarray) -> np.ndarray:
     stack, k, _ = lower.shape
     if k > _BLOCK:
         return solve_lower(lower, np.broadcast_to(np.eye(k), lower.shape))
-    if stack < 32:
+    if stack < _MANY:
         return np.linalg.inv(lower)
+    if k > 16:  # both diagonal blocks at once, in half as many steps
+        half, inverse = (k + 1) // 2, np.zeros(lower.shape)
+        top, bottom = (..., slice(half), slice(half)), (..., slice(-half, None), slice(-half, None))
+        blocks = invert_lower(np.concatenate([lower[top], lower[bottom]]))
+        inverse[top], inverse[bottom] = blocks[:stack], blocks[stack:]
+        link = -lower[:, half:, :half] @ blocks[:stack]
+        np.matmul(inverse[:, half:, half:], link, out=inverse[:, half:, :half])
+        return inverse
     # Substitution by rows, each across the whole stack, is four times as fast as LAPACK's LU.
     inverse = np.zeros_like(lower)
     diagonal(inverse)[:] = 1 / diagonal(lower)

@@ -1,7 +1,7 @@
 """Weighted second moments, which add across row chunks and subtract across folds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,8 +30,7 @@ class Moments:
 
     def map(self, function: Callable[..., np.ndarray], *others: "Moments") -> "Moments":
         """Apply `function` field by field."""
-        names = [field.name for field in fields(self)]
-        return Moments(*(function(*(getattr(m, name) for m in (self, *others))) for name in names))
+        return Moments(*map(function, *(vars(each).values() for each in (self, *others))))
 
     def __add__(self, other: "Moments") -> "Moments":
         return self.map(np.add, other)

@@ -66,11 +66,14 @@ class Plan:
             usable = np.intersect1d(usable, (own + np.array([-1, 1])) % _INNER)
         return [(trains[inner], tests[inner]) for inner in usable]
 
-    def replicate(self, index: int) -> np.ndarray:
-        """The cells that a replicate keeps: all but one part of a random cut of the blocks."""
-        cut, part = divmod(index, len(self.parts))
-        dealt = generator(self.seed, Stream.CUTS, cut).permutation(self.block.max() + 1)
-        return dealt[self.block] % len(self.parts) != part
+    def replicates(self, indices: range) -> np.ndarray:
+        """(replicate, cell) what each keeps: all but one part of a random cut of the blocks."""
+        cuts, parts = np.divmod(indices, len(self.parts))
+        dealt = [
+            generator(self.seed, Stream.CUTS, cut).permutation(self.block.max() + 1)[self.block]
+            for cut in range(cuts[0], cuts[-1] + 1)
+        ]
+        return np.array(dealt)[cuts - cuts[0]] % len(self.parts) != parts[:, None]
 
 
 def make_plan(

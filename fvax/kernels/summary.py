@@ -94,12 +94,12 @@ class Summary:
 
     def subset(self, chosen: np.ndarray) -> Moments:
         """The moments of the cells marked in the boolean `chosen`."""
-        if chosen.mean() > 0.5:
+        if 2 * np.count_nonzero(chosen) > len(chosen):
             return self.total - self.subset(~chosen)
         if isinstance(self.cells, Moments):
             return self.cells.map(partial(_sum_of, cells=np.flatnonzero(chosen)))
-        rows = chosen[self.cells.cell]
-        return Moments.of(self.cells.x[rows], self.cells.y[rows])
+        rows = np.flatnonzero(chosen[self.cells.cell])
+        return Moments.of(self.cells.x.take(rows, axis=0), self.cells.y.take(rows, axis=0))
 
     def with_cells(self, cell: np.ndarray) -> "Summary":
         """Held rows, now with the (n,) cell of each."""

@@ -1,5 +1,8 @@
 """`decompose` in memory: shares, held-out shares and intervals, against the obvious methods."""
 
+import os
+import subprocess
+import sys
 import time
 
 import dask
@@ -11,12 +14,12 @@ from tests.benchmarks import baselines
 from tests.benchmarks.harness import costs, faster, heading, peak_gigabytes, seconds
 
 
-def ours(data, variables=None, repeats=7, timing=None, **options):
+def ours(data, variables=None, repeats=7, clock=time.process_time, **options):
     def work():
         ds = fvax.decompose(*data, **options)
         (ds if variables is None else ds[variables]).compute()
 
-    return seconds(work, repeats, **(timing or {}))
+    return seconds(work, repeats, clock)
 
 
 def shares():
@@ -47,14 +50,21 @@ def shares():
             taken, full = ours((latent, bank, labels), variables), ours(data, variables)
             costs(f"rank deficient, {name}; {what}", taken, "full rank", full, 3)
 
-    clock = {"clock": time.perf_counter}
-    default = ours(data, repeats=15, timing=clock | {"blas_threads": 2})
-    costs(
-        "whole Dataset, 2 BLAS threads, by the clock",
-        default,
-        "1 thread",
-        ours(data, None, 15, clock),
+    # Each in a process of its own, since BLAS reads its default at start-up.
+    script = (
+        "import time, warnings, fvax; from tests.benchmarks.baselines import workload\n"
+        "warnings.simplefilter('ignore'); data, taken = workload(800, 32, [30] * 8), []\n"
+        "for _ in range(30):\n"
+        "    start = time.perf_counter(); fvax.decompose(*data).compute()\n"
+        "    taken.append(time.perf_counter() - start)\n"
+        "print(sorted(taken)[15])"
     )
+    unset = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    default, single = (
+        float(subprocess.check_output([sys.executable, "-c", script], env=unset | own))
+        for own in ({}, {"OPENBLAS_NUM_THREADS": "1"})
+    )
+    costs("whole Dataset, default BLAS threads, by the clock", default, "1 thread", single)
 
 
 def peer():
@@ -90,11 +100,12 @@ def resampling():
     both = ["r2_ci", "share_ci"]
     taken = ours(data, both, 3, n_bootstrap=200)
     faster("`r2_ci` and `share_ci`", taken, "`direct_bootstrap`", direct, 5, 12)
-    by_clock = []
-    for threads in (2, 1):
+    by_clock = {2: [], 1: []}
+    for threads in [2, 1] * 7:
         with dask.config.set(num_workers=threads):
-            by_clock.append(ours(data, both, 4, {"clock": time.perf_counter}, n_bootstrap=200))
-    faster("the same on 2 threads, by the clock", by_clock[0], "1 thread", by_clock[1], 1.6)
+            by_clock[threads].append(ours(data, both, 1, time.perf_counter, n_bootstrap=200))
+    two, one = map(np.median, by_clock.values())
+    faster("the same on 2 threads, by the clock", two, "1 thread", one, 1.6)
 
 
 def memory():

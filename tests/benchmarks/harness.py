@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 import fvax
 
 
-def seconds(work, repeats=5, clock=time.process_time, blas_threads=1):
-    """The best of `repeats` runs. CPU time by default; `blas_threads=None` leaves BLAS alone."""
+def seconds(work, repeats=5, clock=time.process_time):
+    """The best of `repeats` runs. One BLAS thread, and CPU time by default."""
     best = float("inf")
-    with threadpool_limits(blas_threads), warnings.catch_warnings():
+    with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", fvax.FvaxWarning)
         for _ in range(repeats):
             start = clock()
