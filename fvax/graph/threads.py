@@ -8,40 +8,44 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _lock = threading.Lock()
-_limit: Any = None
+_to_restore: dict[LibController, int] = {}
 _entries = 0
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _controllers() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """The BLAS libraries' controller, and one of no library."""
+    every = ThreadpoolController()
+    return every.select(user_api="blas"), every.select(user_api=[])
 
 
-def _hand_over() -> None:
-    """Let another thread change the limit: threadpoolctl heeds only one until a block ends."""
-    with _blas().limit(limits=None):
-        pass
+def _set_threads(counts: dict[LibController, int]) -> None:
+    # threadpoolctl heeds only the first thread to set a limit, until that thread leaves a block.
+    with _controllers()[1].limit():
+        for library, count in counts.items():
+            library.set_num_threads(count)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    global _entries, _limit
+    global _entries
     with _lock:
-        if _limit is None and any(blas.num_threads > 1 for blas in _blas().lib_controllers):
-            _limit = _blas().limit(limits=1)
-            _hand_over()
+        if not _entries:
+            for library in _controllers()[0].lib_controllers:
+                if (count := library.get_num_threads()) > 1:
+                    _to_restore[library] = count
+            if _to_restore:
+                _set_threads(dict.fromkeys(_to_restore, 1))
         _entries += 1
     try:
         yield
     finally:
         with _lock:
             _entries -= 1
-            if not _entries and _limit is not None:
-                _limit.restore_original_limits()
-                _hand_over()
-                _limit = None
+            if not _entries and _to_restore:
+                _set_threads(_to_restore)
+                _to_restore.clear()

@@ -2,9 +2,9 @@
 
 import threading
 
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
-from fvax.graph.threads import _hand_over, one_blas_thread
+from fvax.graph.threads import _controllers, _set_threads, one_blas_thread
 
 
 def threads():
@@ -19,8 +19,8 @@ def test_overlapping_tasks_share_one_limit_and_the_last_lifts_it():
             entered.set()
             leave.wait()
 
-    original = threadpool_limits(2, user_api="blas")
-    _hand_over()
+    original = {blas: blas.num_threads for blas in _controllers()[0].lib_controllers}
+    _set_threads(dict.fromkeys(original, 2))
     worker = threading.Thread(target=other)
     with one_blas_thread():
         worker.start()
@@ -29,6 +29,5 @@ def test_overlapping_tasks_share_one_limit_and_the_last_lifts_it():
     leave.set()
     worker.join()
     after = threads()
-    original.restore_original_limits()
-    _hand_over()
+    _set_threads(original)
     assert (during, after) == ({1}, {2})
