@@ -89,6 +89,13 @@ def pivoted_root(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.nda
     return root, order[:rank] - 1
 
 
+def stand_in(products: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """(rank, k) rows with these (k, k) products, whose rounding goes by the squared `norms`."""
+    size = np.sqrt(norms)
+    unit = reciprocal(size, size > 0)
+    return pivoted_root(products * unit * unit[:, None], 1e-14)[0] * size
+
+
 def whitener(gram: np.ndarray, tied: int = 0) -> tuple[np.ndarray, np.ndarray | int]:
     """W with `W @ gram @ W.T` a 0/1 diagonal, and its rank: (stack, k, k) -> the same, (stack,).
 

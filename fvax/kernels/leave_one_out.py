@@ -1,12 +1,14 @@
 """The fit that scikit-learn's RidgeCV makes, without its pass over all targets for each penalty."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fvax.kernels.factors import squares
 from fvax.kernels.ridge import along_path
 
-# Targets are centred this many at a time, so that no second copy of them all is made.
-_TARGETS = 2048
+# Rows are taken about this many numbers at a time, to stay in cache and copy nothing large.
+_BLOCK = 2**17
 
 
 def tuned_ridge(
@@ -21,24 +23,30 @@ def tuned_ridge(
     if n < 1.5 * x.shape[1]:
         return None
     x_mean, y_mean = x.mean(0), y.mean(0)
-    x = x - x_mean
-    spectrum, vectors = np.linalg.eigh(x.T @ x)
+    step = max(_BLOCK // (x.shape[1] + y.shape[1]), 256)
+
+    def centred() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, n, step):
+            yield x[start : start + step] - x_mean, y[start : start + step] - y_mean
+
+    xx, xy = np.zeros((x.shape[1],) * 2), np.zeros((x.shape[1], y.shape[1]))
+    for features, targets in centred():
+        xx += features.T @ features
+        xy += features.T @ targets
+    spectrum, vectors = np.linalg.eigh(xx)
     if spectrum[0] + penalties.min() < 1e-9 * spectrum[-1]:
         return None
-    spectrum, rows = np.maximum(spectrum, 0), vectors.T @ x.T
-    spare = 1 - 1 / n - (1 / (spectrum + penalties[:, None])) @ rows**2
-    if spare.min() < 1e-6:
-        return None
-    scores, cross, norms = np.empty((len(rows), len(y_mean))), np.zeros_like(rows), np.zeros(n)
-    for start in range(0, len(y_mean), _TARGETS):
-        own = slice(start, start + _TARGETS)
-        centred = y[:, own] - y_mean[own]
-        scores[:, own] = rows @ centred
-        cross += scores[:, own] @ centred.T
-        norms += squares(centred.T)
-    # Each row's squared residual, summed over targets, is a quadratic form in that row.
-    residuals = norms + along_path(spectrum, penalties, rows, scores @ scores.T, cross)
-    errors, at_stake = (residuals / spare**2).sum(1), (norms / spare**2).sum(1)
+    spectrum, scores = np.maximum(spectrum, 0), vectors.T @ xy
+    products, (errors, at_stake) = scores @ scores.T, np.zeros((2, len(penalties)))
+    for features, targets in centred():
+        rows, norms = vectors.T @ features.T, squares(targets.T)
+        spare = 1 - 1 / n - (1 / (spectrum + penalties[:, None])) @ rows**2
+        if spare.min() < 1e-6:
+            return None
+        # Each row's squared residual, summed over targets, is a quadratic form in that row.
+        residuals = norms + along_path(spectrum, penalties, rows, products, scores @ targets.T)
+        errors += (residuals / spare**2).sum(1)
+        at_stake += (norms / spare**2).sum(1)
     if (errors <= 1e-6 * at_stake).any():
         return None
     coefficients = vectors @ (scores / (spectrum[:, None] + penalties[errors.argmin()]))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fvax.kernels.factors import diagonal, reciprocal, squares
+from fvax.kernels.factors import diagonal, reciprocal, squares, stand_in
 from fvax.kernels.held_out import choose_penalty, inner_search, partial_out, split, unit_scales
 from fvax.kernels.moments import Moments
 from fvax.kernels.ordered import Experiment, Scored, Truth, shuffled_products
-from fvax.kernels.preparation import Preparation, Recipe, prepare, stand_in
+from fvax.kernels.preparation import Preparation, Recipe, prepare
 from fvax.kernels.resampling import Plan
 from fvax.kernels.ridge import Products, Ridge
 from fvax.kernels.summary import Summary

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fvax.kernels.estimators import Predictor, fit_model
-from fvax.kernels.factors import squares
+from fvax.kernels.factors import squares, stand_in
 from fvax.kernels.ordered import Experiment, Scored, Truth, shuffled_products
 from fvax.kernels.ordered_ridge import RidgeFits
-from fvax.kernels.preparation import Preparation, Recipe, prepare, stand_in
+from fvax.kernels.preparation import Preparation, Recipe, prepare
 from fvax.kernels.resampling import Plan
 from fvax.kernels.seeds import Stream, generator
 from fvax.kernels.summary import Rows

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from fvax.kernels.directions import with_fixed_signs
-from fvax.kernels.factors import pivoted_root, reciprocal, squares
+from fvax.kernels.factors import reciprocal, squares
 
 # A share of variance under this is rounding error.
 _NOTHING = 1e-10
@@ -107,13 +107,6 @@ def prepare(
     if recipe.residualise:
         made.residuals.extend(_residuals(made(centred), recipe.spans))
     return made
-
-
-def stand_in(products: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """(rank, k) rows with these (k, k) products, whose rounding goes by the squared `norms`."""
-    size = np.sqrt(norms)
-    unit = reciprocal(size, size > 0)
-    return pivoted_root(products * unit * unit[:, None], 1e-14)[0] * size
 
 
 def _take(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fvax.kernels.factors import diagonal
+from fvax.kernels.factors import diagonal, stand_in
 
 # On the correlation matrix, so n times these on standardised columns. Infinity fits nothing.
 PENALTIES = np.array([1e-6, 1e-5, 1e-4, *np.logspace(-3, 1, 9), 1e2, np.inf])
@@ -52,7 +52,9 @@ class Ridge:
     def path_errors(self, test: Products) -> np.ndarray:
         """(penalty, target) squared errors on the test rows."""
         spectrum, vectors, scores = self._path
-        xx, xy = vectors.T @ test.xx @ vectors, vectors.T @ test.xy
+        # Test rows are often fewer than the columns, and then so are those that stand in for them.
+        rows = stand_in(test.xx, np.abs(diagonal(test.xx) + diagonal(self.train.xx))) @ vectors
+        xx, xy = rows.T @ rows, vectors.T @ test.xy
         return test.yy + along_path(spectrum, self.unit * PENALTIES, scores, xx, xy)
 
 

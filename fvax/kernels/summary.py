@@ -44,10 +44,7 @@ class Rows:
         return _by_column(max((*self.design, self.targets), key=np.size))
 
     def taken(self, order: np.ndarray) -> "Rows":
-        *design, targets = (
-            part.T.take(order, axis=1).T if _by_column(part) else part.take(order, axis=0)
-            for part in (*self.design, self.targets)
-        )
+        *design, targets = (_take(part, order) for part in (*self.design, self.targets))
         return Rows(design, targets, None if self.weights is None else self.weights[order])
 
     def shifted(
@@ -57,7 +54,7 @@ class Rows:
         layout: Literal["C", "F"] = "C",
     ) -> tuple[np.ndarray, np.ndarray]:
         """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
-        y = self.targets[at] - origins[1].shift
+        y = np.subtract(self.targets[at], origins[1].shift, order=layout)
         x = np.empty((len(y), len(origins[0].shift)), order=layout)
         x[:, 0], start = 1, 1
         for part in self.design:
@@ -99,7 +96,7 @@ class Summary:
         if isinstance(self.cells, Moments):
             return self.cells.map(partial(_sum_of, cells=np.flatnonzero(chosen)))
         rows = np.flatnonzero(chosen[self.cells.cell])
-        return Moments.of(self.cells.x.take(rows, axis=0), self.cells.y.take(rows, axis=0))
+        return Moments.of(_take(self.cells.x, rows), _take(self.cells.y, rows))
 
     def with_cells(self, cell: np.ndarray) -> "Summary":
         """Held rows, now with the (n,) cell of each."""
@@ -178,6 +175,18 @@ def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
 
 def _by_column(matrix: np.ndarray) -> bool:
     return matrix.strides[0] < matrix.strides[1]
+
+
+def _take(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`matrix[rows]`, in the same layout. `take` is faster, but first makes a contiguous copy."""
+    if matrix.flags.c_contiguous:
+        return matrix.take(rows, axis=0)
+    if not _by_column(matrix) or len(rows) < len(matrix) // 2:
+        return matrix[rows]
+    taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype, "F")
+    for column, out in zip(matrix.T, taken.T, strict=True):
+        column.take(rows, out=out, mode="clip")
+    return taken
 
 
 def _sum_of(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
