@@ -60,10 +60,11 @@ def shares():
         "print(sorted(taken)[15])"
     )
     unset = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    default, single = (
+    medians = [
         float(subprocess.check_output([sys.executable, "-c", script], env=unset | own))
-        for own in ({}, {"OPENBLAS_NUM_THREADS": "1"})
-    )
+        for own in [{}, {"OPENBLAS_NUM_THREADS": "1"}] * 5
+    ]
+    default, single = np.median(np.reshape(medians, (-1, 2)), axis=0)
     costs("whole Dataset, default BLAS threads, by the clock", default, "1 thread", single)
 
 
