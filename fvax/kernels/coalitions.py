@@ -1,7 +1,6 @@
 """Which coalitions a result stores, and what playing a game yields."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -85,7 +84,3 @@ class Played:
         for positions, _, _, ranks in self.found:
             table[positions] = ranks
         return table
-
-
-def add_played(*parts: Played) -> Played:
-    return reduce(Played.__add__, parts)

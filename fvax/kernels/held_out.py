@@ -11,8 +11,10 @@ from fvax.kernels.game import Game, Players, widest_first
 from fvax.kernels.moments import Moments
 from fvax.kernels.nodes import GramNodes
 from fvax.kernels.resampling import Plan
-from fvax.kernels.ridge import PENALTIES, Products, Ridge, best_penalty
+from fvax.kernels.ridge import Products, Ridge, best_penalty
 from fvax.kernels.summary import Summary
+
+_MODERATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ def inner_search(
 
 def choose_penalty(inner: Sequence[np.ndarray], n_directions: int) -> np.ndarray:
     """(direction,) penalties for a fold, from its inner folds' (penalty, direction) errors."""
-    return best_penalty(sum(inner, np.zeros((len(PENALTIES), n_directions))))
+    if not inner:  # the training rows are a single unit, or a single cell
+        return np.full(n_directions, _MODERATE)
+    return best_penalty(np.sum(inner, axis=0))
 
 
 def score_fold(

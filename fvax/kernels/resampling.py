@@ -64,6 +64,11 @@ class Plan:
         own = np.flatnonzero((self.inner_test & self.test[fold]).any(1))
         if thrifty and len(own) == 1:
             usable = np.intersect1d(usable, (own + np.array([-1, 1])) % _INNER)
+        if not len(usable):  # a short training set, such as the first of a forward split: halve it
+            count = self.train[fold].cumsum()
+            early = self.train[fold] & (count <= count[-1] // 2)
+            late = self.train[fold] & ~early
+            return [(early, late), (late, early)] if early.any() else []
         return [(trains[inner], tests[inner]) for inner in usable]
 
     def replicates(self, indices: range) -> np.ndarray:

@@ -76,6 +76,12 @@ def test_the_penalty_is_chosen_without_the_test_rows(n):
     assert_allclose(np.diff(np.ravel(errors), 3), 0, atol=1e-7)
 
 
+def test_a_training_set_of_one_subject_still_fits():
+    y, x, labels = oracles.correlated(400, 1, [3])
+    ds = fvax.decompose(y, x, labels, subjects=np.arange(400) % 2, n_folds=2)
+    assert_allclose(ds.r2_cv, ds.r2, atol=0.05)
+
+
 def test_noise_scores_about_zero_even_when_features_near_samples():
     rng = np.random.default_rng(0)
     ds = fvax.decompose(rng.normal(size=(100, 32)), rng.normal(size=(100, 80)), [0] * 80)
@@ -184,6 +190,7 @@ def test_subjects_and_weights_take_the_bias_out():
     [
         (splitters.KFold(3), None, "block"),
         (splitters.TimeSeriesSplit(3), None, "block"),
+        (splitters.TimeSeriesSplit(5), None, "block"),
         (splitters.ShuffleSplit(3, test_size=0.3, random_state=0), None, "row"),
         (splitters.RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), None, "row"),
         (splitters.GroupKFold(3), np.arange(600) % 40, "subject"),

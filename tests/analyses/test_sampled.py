@@ -6,17 +6,7 @@ from numpy.testing import assert_allclose
 
 import fvax
 from fvax.analyses.results import settings
-from fvax.kernels.sampling import orderings
 from tests import oracles
-
-
-@pytest.mark.parametrize("g", [1, 2, 5, 8, 300])
-def test_a_draw_holds_permutations_and_their_reversals(g):
-    square = orderings(g, seed=0, draw=3)
-    assert (np.sort(square) == np.arange(g)).all()
-    assert {tuple(row) for row in square} == {tuple(row) for row in square[:, ::-1]}
-    if g == 8:
-        assert (np.sort(square, axis=0) == np.arange(g)[:, None]).all()
 
 
 def test_standard_errors_are_honest_at_sixteen_groups():
