@@ -208,3 +208,17 @@ def test_names_are_escaped_in_every_panel(explore):
         assert all(name in text(explorer, "detail") for name in HOSTILE)
         html = "".join(panel.value for panel in explorer._panels.values())
         assert "<img" not in html and "</script" not in html
+
+
+def test_attainment_is_that_of_the_fit_in_view(explore):
+    rng = np.random.default_rng(0)
+    raw = {"angle": rng.choice(np.arange(0, 360, 45), 300), "site": rng.choice(["a", "b"], 300)}
+    latent = np.cos(np.radians(2 * raw["angle"])) + 0.2 * rng.normal(size=300)
+    explorer = explore(latent, raw, levels=(1, 2), direction="PC0")
+    top = fvax.ceilings(latent, raw).ceiling.sel(direction="PC0", group="angle").values
+    for level, least, most in ((1, 0, 0.1), (2, 0.95, 1)):
+        explorer.level = level
+        alone = explorer.selection().alone.sel(direction="PC0", group="angle").item()
+        assert least < alone / top < most
+        row = f"angle {alone:.1%} {top:.1%} {alone / top:.1%}"
+        assert row in " ".join(text(explorer, "detail").split())

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fvax import views
+from fvax.analyses.results import settings
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import coordinate
 from fvax_widgets import sketches
@@ -34,7 +35,9 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
     else:
         (name,), facts = direction_names(view, [at]), _facts(own)
         cards = [_shares(own, colors), _features(view.ds, own, colors)]
-        cards.append(_ceilings(ceilings, direction, colors))
+        if ceilings is not None:
+            bounds = views.ceilings(ceilings, direction=direction)
+            cards.append(_ceilings(bounds, view.ds, own, colors))
     return (
         f'<div class="fvax-heading"><b>{escape(direction)}</b><em>{escape(name)}</em></div>'
         f'<div class="fvax-facts">{" · ".join(facts)}</div>'
@@ -118,18 +121,22 @@ def _features(ds: xr.Dataset, own: dict[str, np.ndarray], colors: dict[str, str]
     return _card("Leading feature", ["Weight"] * weighed + ["Correlation"], rows, note)
 
 
-def _ceilings(ceilings: xr.Dataset | None, direction: str, colors: dict[str, str]) -> str:
-    if ceilings is None:
-        return ""
-    own = views.ceilings(ceilings, direction=direction)
-    rows = [
-        (group, colors[group], [*(_bar(x, 1, colors[group]) for x in (alone, top)), share(part)])
-        for group, alone, top, part in zip(
-            own.groups, own.alone, own.ceiling, own.attainment, strict=True
-        )
-        if group in colors and np.isfinite(top)
-    ]
+def _ceilings(
+    bounds: views.Ceilings, ds: xr.Dataset, own: dict[str, np.ndarray], colors: dict[str, str]
+) -> str:
     note = "The most that any function of a group's labels could explain, in sample."
+    # The ceilings' own fit is a line through the raw numbers, whatever the level or the angles.
+    if "alone" in own and not settings(ds).get("covariates"):
+        alone = dict(zip(colors, own["alone"], strict=True))
+    else:
+        alone = dict(zip(bounds.groups, bounds.alone, strict=True))
+        note += " Alone is a linear fit here, without covariates."
+    rows = []
+    for group, top in zip(bounds.groups, bounds.ceiling, strict=True):
+        if group in colors and np.isfinite(top):
+            bars = [_bar(x, 1, colors[group]) for x in (alone[group], top)]
+            attained = alone[group] / top if top > 0 else np.nan
+            rows.append((group, colors[group], [*bars, share(attained)]))
     return _card("Ceiling of", ["Alone", "Ceiling", "Attained"], rows, note) if rows else ""
 
 
