@@ -222,3 +222,14 @@ def test_attainment_is_that_of_the_fit_in_view(explore):
         assert least < alone / top < most
         row = f"angle {alone:.1%} {top:.1%} {alone / top:.1%}"
         assert row in " ".join(text(explorer, "detail").split())
+
+
+def test_the_figure_names_its_level_and_encoder(explore):
+    latent, *rest = data()
+    layers = xr.DataArray(
+        np.stack([latent, latent], 1), dims=("sample", "layer", "latent"), coords={"layer": [3, 7]}
+    )
+    explorer = explore(layers, *rest, levels=(1, 2), level=2, encoder={"layer": 7})
+    for groups in (explorer.groups, explorer.groups[1:]):
+        explorer.groups = groups
+        assert explorer.figure().axes[0].get_title("left") == "level 2, layer 7"

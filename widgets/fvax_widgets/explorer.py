@@ -174,7 +174,11 @@ class Explorer(w.VBox, State):
         if not self._result.is_budget:
             return plot.contributions(view.ds, **options)
         null_line: Any = NULL_LINES[self._null_word]
-        return plot.budget(view.ds, **options, null_line=null_line, scree=self.scree)
+        # A figure's title names the level and the encoder only if they are dimensions.
+        place = ({} if self.level is None else {"level": self.level}) | self.encoder
+        ds = view.ds.drop_vars(list(place), errors="ignore")
+        ds = ds.expand_dims({dim: [label] for dim, label in place.items()})
+        return plot.budget(ds, **options, null_line=null_line, scree=self.scree)
 
     def _tapped(self, _chart: Chart, message: dict[str, str], _buffers: Any) -> None:
         self.direction = None if message["tap"] == self.direction else message["tap"]
