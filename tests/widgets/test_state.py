@@ -233,3 +233,11 @@ def test_the_figure_names_its_level_and_encoder(explore):
     for groups in (explorer.groups, explorer.groups[1:]):
         explorer.groups = groups
         assert explorer.figure().axes[0].get_title("left") == "level 2, layer 7"
+
+
+def test_a_direction_without_variance_has_no_leading_features(explore):
+    latent, *rest = data()
+    ds = fvax.decompose(np.c_[latent, np.ones(len(latent))], *rest, directions="axes")
+    words = text(explore(ds, direction=ds.direction.values[-1]).wait(), "detail")
+    assert "no variance to explain" in words
+    assert "Leading feature" not in words and "separated" not in words

@@ -32,6 +32,8 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
     if "contribution" in own:
         name, facts = "", [f"score {own['score']:.3f}"]
         cards = [_contributions(view.ds.isel(direction=at), colors)]
+    elif not own["variance_fraction"] > 0:
+        name, facts, cards = "", ["This direction has no variance to explain."], []
     else:
         (name,), facts = direction_names(view, [at]), _facts(own)
         cards = [_shares(own, colors), _features(view.ds, own, colors)]
@@ -77,7 +79,7 @@ def _facts(own: dict[str, np.ndarray]) -> list[str]:
     facts = [f"{share(own['variance_fraction'].item())} of all latent variance"]
     for name, words in (("r2", "R²"), ("r2_adj", "adjusted"), ("r2_cv", "held out")):
         facts += [f"{words} {share(own[name].item())}"] if name in own else []
-    if "r2_ci" in own:
+    if "r2_ci" in own and np.isfinite(own["r2_ci"]).all():
         facts.append(f"population R² {' to '.join(map(share, own['r2_ci']))}")
     if "share_se" in own:
         facts.append(f"shares sampled, standard error up to {own['share_se'].max():.2%}")
