@@ -241,3 +241,11 @@ def test_a_direction_without_variance_has_no_leading_features(explore):
     words = text(explore(ds, direction=ds.direction.values[-1]).wait(), "detail")
     assert "no variance to explain" in words
     assert "Leading feature" not in words and "separated" not in words
+
+
+def test_ceilings_of_another_latent_are_not_shown(explore, ds):
+    latent, *rest = data()
+    other = fvax.ceilings(latent**2, *rest, bins=3)
+    words = text(explore(ds, ceilings=other, direction="PC1").wait(), "detail")
+    assert "they are of another latent" in words
+    assert "Attained" not in words

@@ -17,6 +17,10 @@ from fvax_widgets.scene import direction_names
 from fvax_widgets.workshop import Workshop
 
 _FEATURES = 7
+_OTHER_LATENT = (
+    '<div class="fvax-notes">No ceilings: they are of another latent, or other rows or weights. '
+    "Call fvax.ceilings with those of this result.</div>"
+)
 
 
 def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
@@ -39,7 +43,10 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
         cards = [_shares(own, colors), _features(view.ds, own, colors)]
         if ceilings is not None:
             bounds = views.ceilings(ceilings, direction=direction)
-            cards.append(_ceilings(bounds, view.ds, own, colors))
+            # Every latent has a PC0, so the label alone does not show that it is the same one.
+            variance = ceilings["variance_fraction"].sel(direction=direction).item()
+            same = np.isclose(variance, own["variance_fraction"], rtol=1e-4)
+            cards.append(_ceilings(bounds, view.ds, own, colors) if same else _OTHER_LATENT)
     return (
         f'<div class="fvax-heading"><b>{escape(direction)}</b><em>{escape(name)}</em></div>'
         f'<div class="fvax-facts">{" · ".join(facts)}</div>'
