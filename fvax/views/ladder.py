@@ -7,6 +7,7 @@ import xarray as xr
 
 from fvax.analyses.results import check_result
 from fvax.views.marks import interval_label, interval_notes
+from fvax.views.measures import floor_notes
 from fvax.views.reading import Select, coordinate, declared, read
 
 
@@ -14,7 +15,8 @@ from fvax.views.reading import Select, coordinate, declared, read
 class Ladder:
     """Totals against level, in rising order. Arrays are (level,), and `interval` is (level, 2).
 
-    `rho_cv`, `n_features` and `interval` are None where the result lacks them.
+    `rho_cv`, `n_features` and `interval` are None where the result lacks them, and `floor`
+    where no level has one.
     """
 
     levels: np.ndarray
@@ -40,11 +42,17 @@ def ladder(ds: xr.Dataset, *, intervals: bool = True, select: Select = None) -> 
     order = np.argsort(levels)
     arrays = {name: values[order] for name, values in reading.arrays.items()}
     missing = [] if "rho_cv" in arrays else ["No held-out curve: it would need a new fit."]
+    floor = arrays.get("null_r2")
+    if floor is not None and (unknown := np.isnan(floor)).any():
+        (note,) = floor_notes("auto", "in-sample", floor[unknown])
+        where = ", ".join(map(str, levels[order][unknown]))
+        missing.append(note if unknown.all() else f"Level {where}: {note}")
+        floor = None if unknown.all() else floor
     return Ladder(
         levels=levels[order],
         rho=arrays["rho"],
         rho_cv=arrays.get("rho_cv"),
-        floor=arrays.get("null_r2"),
+        floor=floor,
         n_features=arrays.get("n_features"),
         interval=arrays.get("rho_ci"),
         interval_label=interval_label(ds, "rho"),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fvax
 from fvax import views
 from tests.views import made_up
 
@@ -83,3 +84,14 @@ def test_shortened_names_stay_distinct():
 )
 def test_percentages(value, text):
     assert views.percent(value) == text
+
+
+def test_the_ladder_says_where_the_floor_is_unknown():
+    ds = fvax.ladder(*fvax.datasets.sprites(), levels=(4, 1))[["rho", "rho_cv", "null_r2"]]
+    ds = ds.compute()
+    partly = views.ladder(ds.assign(null_r2=ds.null_r2.where(ds.level == 1)))
+    assert np.isnan(partly.floor).tolist() == [False, True]
+    assert partly.notes[0].startswith("Level 4: The noise floor is unknown")
+    wholly = views.ladder(ds.assign(null_r2=ds.null_r2.where(False)))
+    assert wholly.floor is None
+    assert wholly.notes[0].startswith("The noise floor is unknown")
