@@ -249,3 +249,5 @@ def test_ceilings_of_another_latent_are_not_shown(explore, ds):
     words = text(explore(ds, ceilings=other, direction="PC1").wait(), "detail")
     assert "they are of another latent" in words
     assert "Attained" not in words
+    with pytest.raises(ValueError, match="lack variance_fraction"):
+        explore(ds, ceilings=other.drop_vars("variance_fraction"))

@@ -158,6 +158,8 @@ class Workshop:
 def _matching(ceilings: xr.Dataset, result: Result) -> xr.Dataset:
     """Ceilings, if they are of the result's directions and encoders."""
     ceilings = check_result(ceilings, "ceilings")
+    if "variance_fraction" not in ceilings.variables:
+        raise ValueError("The ceilings lack variance_fraction. Pass them with all their variables.")
     dims = encoder_dims(ceilings)
     if (
         not result.is_budget
