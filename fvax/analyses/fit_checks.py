@@ -56,7 +56,8 @@ def overfit(_: Settings, rho: np.ndarray, rho_cv: np.ndarray) -> Warning | None:
     inside, outside = (np.ravel(total)[gap.argmax()] for total in (rho, rho_cv))
     return warns.OverfitWarning(
         f"In-sample rho ({inside:.2f}) is more than {_GAP} above held-out rho_cv ({outside:.2f}), "
-        "so the fit overfits and `share` flatters. Read share_adj, or pass cv_shares=True."
+        "so the fit overfits and `share` flatters. Read share_cv (from cv_shares=True) or, where "
+        "it is not NaN, share_adj."
     )
 
 

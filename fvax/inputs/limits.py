@@ -33,7 +33,8 @@ def sample_size_warning(n: int, q: int) -> FvaxWarning | None:
     if n < SAMPLES_PER_FEATURE * q:
         return SampleSizeWarning(
             f"There are under {SAMPLES_PER_FEATURE} samples per feature ({n:,} samples, {q:,} "
-            f"feature columns), so noise alone would score an in-sample R² near {q / (n - 1):.2f}. "
-            "Read the adjusted and held-out figures, or use fewer features."
+            f"feature columns), so noise alone would score an in-sample R² near {q / (n - 1):.2f}, "
+            "or more on dependent rows. Read the adjusted and held-out figures, or use fewer "
+            "features."
         )
     return None

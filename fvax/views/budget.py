@@ -9,7 +9,14 @@ from fvax.analyses.results import check_result
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.labels import position
-from fvax.views.marks import blank_notes, interval_label, interval_notes, mark_notes, unseparated
+from fvax.views.marks import (
+    blank_notes,
+    interval_label,
+    interval_notes,
+    mark_notes,
+    sampling_notes,
+    unseparated,
+)
 from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, share_suffix
 from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS, choose_directions, leading, weighted_sum
 from fvax.views.reading import Select, coordinate, declared, read
@@ -56,6 +63,7 @@ def budget(
     end = share_suffix(ds, measure, "share")
     optional = {
         "well_separated": True,
+        "share_se": True,
         "null_r2": may_draw_floor(null_line, measure),
         "r2_ci": intervals,
         "share_ci": share_intervals,
@@ -109,6 +117,7 @@ def budget(
             *sort_notes,
             *directions.notes,
             *stack_notes,
+            *sampling_notes(arrays.get("share_se")),
             *mark_notes(marked),
             *blank_notes(total, directions.bar_variance, measure),
             *interval_notes(arrays.get("r2_ci")),

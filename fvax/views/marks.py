@@ -40,3 +40,10 @@ def interval_notes(interval: np.ndarray | None) -> list[str]:
     if interval is None or not np.isnan(interval).all():
         return []
     return ["No intervals: there are too few independent units for this bank."]
+
+
+def sampling_notes(error: np.ndarray | None) -> tuple[str, ...]:
+    """A note on the shares' standard error, if they were sampled."""
+    if error is None:
+        return ()
+    return (f"Shares are sampled, with standard errors up to {np.nanmax(error, initial=0):.2%}.",)

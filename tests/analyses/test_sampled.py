@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fvax
+from fvax import views
 from fvax.analyses.results import settings
 from tests import oracles
 
@@ -47,6 +48,7 @@ def test_two_hundred_ungrouped_columns_just_work():
     ds = fvax.compute(fvax.decompose(y, x))
     assert settings(ds)["shapley"] == "sampled" and ds.share_se.max() <= 1e-3
     assert_allclose(ds.share.sum("group"), ds.r2, atol=1e-10)
+    assert any("Shares are sampled" in note for note in views.budget(ds).notes)
     assert fvax.names(ds).values[0].startswith(f"{ds.group.values[7]} ")
 
 

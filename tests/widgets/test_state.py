@@ -55,6 +55,15 @@ def test_held_out_shares_are_never_shown_for_other_groups(explore, ds):
     assert "adjusted" in explorer.figure().axes[0].get_ylabel()
 
 
+@pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
+def test_adjusted_shares_that_are_nan_do_not_stand_in_for_held_out_ones(explore):
+    x = np.random.default_rng(0).normal(size=(20, 60))
+    saturated = fvax.decompose(x[:, :2], x, ["a", "b"] * 30, cv_shares=True).compute()
+    explorer = explore(saturated, measure="held-out", groups=["a"])
+    assert_allclose(drawn(explorer, "a"), 1, atol=1e-6)
+    assert "These are in-sample shares" in text(explorer, "alerts")
+
+
 def test_the_level_and_the_toggles_combine(explore, ladder):
     explorer = explore(ladder, groups=["size", "colour"], level=4)
     expected = refit(["size", "colour"], level=4)

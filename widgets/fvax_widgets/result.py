@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from dask.base import is_dask_collection
 
@@ -145,5 +146,6 @@ def measure_shown(view: View, measure: str) -> str:
     """The measure asked for, or else the nearest that the view holds."""
     if view.ds.attrs["fvax_kind"] == "contributions":
         return measure
-    choices = (measure, "adjusted", "in-sample")
+    adjusted = "r2_adj" in view.ds.variables and np.isfinite(view.ds["r2_adj"].values).any()
+    choices = (measure, "adjusted" if adjusted else measure, "in-sample")
     return next(name for name in choices if f"share{SUFFIXES[name]}" in view.ds.variables)
