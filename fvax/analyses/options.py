@@ -7,7 +7,7 @@ from typing import Any
 
 _CHOICES = {"directions": ("pca", "axes"), "shapley": ("auto", "exact", "sampled")}
 _LEAST = {"n_folds": 2, "n_bootstrap": 0, "seed": 0}
-_CHUNKS = {"bootstrap": 25, "fold": 1, "direction": 2048}
+_CHUNKS = {"bootstrap": 10, "fold": 1, "direction": 2048}
 
 
 @dataclass(frozen=True)
