@@ -51,7 +51,8 @@ def widest_first(players: Players) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def in_sample_game(fit: Regression, players: Players) -> Game:
     """The game on in-sample R², beyond the covariates'."""
     order, widths, columns = widest_first(players)
-    x, untied = fit.x.take(columns, axis=1), np.zeros(players.count, int)
+    untied = np.zeros(players.count, int)
+    x = fit.x if (np.diff(columns) > 0).all() else fit.x[:, columns]
     if fit.regular:
         return Game(order, widths, untied, _root(x, fit.y), fit=fit)
     # Shares do not depend on the basis inside a group, so each may be made orthonormal.
@@ -73,7 +74,10 @@ def in_sample_game(fit: Regression, players: Players) -> Game:
 
 
 def _root(x: np.ndarray, y: np.ndarray) -> GramNodes:
-    return GramNodes(np.hstack([x.T @ x, x.T @ y])[None])
+    table = np.empty((x.shape[1], x.shape[1] + y.shape[1]))
+    np.matmul(x.T, x, out=table[:, : x.shape[1]])
+    np.matmul(x.T, y, out=table[:, x.shape[1] :])
+    return GramNodes(table[None])
 
 
 def _null_space(root: np.ndarray, pivots: np.ndarray) -> np.ndarray:

@@ -107,21 +107,22 @@ def _r2(summary: Summary, y: np.ndarray) -> np.ndarray:
 
 def _solve(summary: Summary, moments: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """A (rank, k) root of the centred moments, and the unit-variance targets in its coordinates."""
-    xx, xy, yy = moments.centred()
+    yy = moments.y_squares(moments.y_mean)
     # The full sample's scale tells a column that is constant in this subset from a small one.
     norms = diagonal(summary.total.xx)[1:]
-    xy *= np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
-    try:
-        (lower,), (y,) = factor_and_solve(xx[None], xy[None])
-        root, regular = lower.T, bool((diagonal(lower) ** 2 > 1e-7 * norms).all())
+    try:  # the intercept is the first pivot, and so centres the rest
+        (lower,), (y,) = factor_and_solve(moments.xx[None], moments.xy[None])
+        root, y = lower[1:, 1:].T, y[1:]
+        regular = bool((diagonal(root) ** 2 > 1e-7 * norms).all())
     except np.linalg.LinAlgError:
         regular = False
     if not regular:
-        size = np.sqrt(norms)
+        (xx, xy, _), size = moments.centred(), np.sqrt(norms)
         root, pivots = pivoted_root(xx / size / size[:, None], 1e-11)
         root *= size
         (y,) = solve_lower(root[None, :, pivots].mT, xy[None, pivots])
-    return root, np.where(summary.total.yy > 0, y, np.nan), yy, regular
+    scale = np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
+    return root, y * np.where(summary.total.yy > 0, scale, np.nan), yy, regular
 
 
 def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """`decompose` in memory: shares, held-out shares and intervals, against the obvious methods."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -101,12 +102,29 @@ def resampling():
     both = ["r2_ci", "share_ci"]
     taken = ours(data, both, 3, n_bootstrap=200)
     faster("`r2_ci` and `share_ci`", taken, "`direct_bootstrap`", direct, 5, 12)
-    by_clock = {2: [], 1: []}
-    for threads in [2, 1] * 7:
-        with dask.config.set(num_workers=threads):
-            by_clock[threads].append(ours(data, both, 1, time.perf_counter, n_bootstrap=200))
-    two, one = map(np.median, by_clock.values())
+    scaling()
+
+
+def intervals_by_clock(threads):
+    with dask.config.set(num_workers=threads):
+        data, both = baselines.workload(800, 32, [30] * 8), ["r2_ci", "share_ci"]
+        return ours(data, both, 1, time.perf_counter, n_bootstrap=200)
+
+
+def scaling():
+    """Two threads against one; and, for what the machine allows, the job twice in two processes."""
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        runs = [
+            (
+                intervals_by_clock(2),
+                intervals_by_clock(1),
+                max(pool.map(intervals_by_clock, [1, 1], 1)) / 2,
+            )
+            for _ in range(9)
+        ]
+    two, one, apart = np.median(runs, axis=0)
     faster("the same on 2 threads, by the clock", two, "1 thread", one, 1.6)
+    faster("for comparison, 2 jobs in 2 processes, per job", apart, "1 thread", one)
 
 
 def memory():

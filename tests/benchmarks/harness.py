@@ -32,7 +32,7 @@ def heading(title):
 def faster(work, ours, against, theirs, floor=None, goal=None):
     """A row for how many times as fast fvax is; larger is better."""
     ratio = theirs / ours
-    _row(work, ours, against, theirs, f"{ratio:.1f}x as fast", floor, goal, lambda x: ratio >= x)
+    _row(work, ours, against, theirs, f"{ratio:.3g}x as fast", floor, goal, lambda x: ratio >= x)
 
 
 def costs(work, ours, against, theirs, floor=None, goal=None):
