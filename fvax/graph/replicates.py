@@ -16,8 +16,8 @@ from fvax.kernels.regression import explained, regress
 from fvax.kernels.resampling import Plan
 from fvax.kernels.summary import Summary
 
-# Replicates are played together until their tables hold this many numbers.
-_TOGETHER = 2**20
+# Replicates are played together until their tables hold this many numbers. More would leave cache.
+_TOGETHER = 350_000
 
 
 @dataclass(frozen=True)
