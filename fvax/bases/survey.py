@@ -11,11 +11,11 @@ import dask
 import dask.array as da
 import numpy as np
 
+from fvax.graph.merging import merge_delayed
 from fvax.inputs import Matrix
 
 MAX_DISTINCT = 8192
 MAX_ROWS = 2**17
-_FAN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,7 @@ def survey(values: Matrix, paired: list[int], weights: Matrix | None) -> Survey:
         # Unoptimised, so that these tasks and those of `kept` share each block's one read.
         blocks = values.rechunk({1: -1}).to_delayed(optimize_graph=False)[:, 0]
         parts = [dask.delayed(_distinct)(block) for block in blocks]
-        while len(parts) > 1:
-            starts = range(0, len(parts), _FAN_IN)
-            parts = [dask.delayed(_merge)(*parts[i : i + _FAN_IN]) for i in starts]
-        distinct = parts[0]
+        distinct = merge_delayed(_merge, parts)
     else:
         distinct = _distinct(values)
     if any(dask.is_dask_collection(each) for each in (distinct, *kept)):

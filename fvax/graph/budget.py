@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fvax.graph.games import ExactPlay, Outcome, SampledPlay, total
-from fvax.graph.sample import Chunk, Design, Sample
+from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels import payoffs
@@ -33,7 +33,6 @@ _TOTALS = {
     "share": "global_share",
     "johnson": "global_johnson",
 }
-_INNER_TASKS = 5
 
 
 @dataclass(frozen=True)
@@ -161,9 +160,7 @@ class Budget:
     def _held_out(self) -> None:
         n_folds, c = self.sample.resampling.n_folds, self.n_covariates
         data = list(map(self.sample.tabulated, self.chunks)), self.sample.plan, c
-        inner = [
-            self.each(inner_errors, *data, piece, _INNER_TASKS) for piece in range(_INNER_TASKS)
-        ]
+        inner = [self.each(inner_errors, *data, piece, INNER_TASKS) for piece in range(INNER_TASKS)]
         scored = [self.each(score_fold, *data, fold, *inner) for fold in range(n_folds)]
         folds = [list(chunk) for chunk in zip(*scored, strict=True)]
         self.by_direction["r2_cv"] = self.steps(payoffs.held_out_r2, folds)

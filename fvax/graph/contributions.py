@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fvax.graph.sample import Chunk, Design, Sample
+from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels import ordered_ridge
@@ -12,8 +12,6 @@ from fvax.kernels.directions import variances
 from fvax.kernels.ordered import Experiment, Scored, by_fold, fold_weights, join, pooled
 from fvax.kernels.ordered_rows import prepare_rows, score_model, score_ridge
 from fvax.kernels.summary import Summary
-
-_INNER_TASKS = 5
 
 # Each chunk of targets' figures in each fold, and each fold's variance kept by PCA.
 Folds = tuple[list[list[Lazy]], list[Lazy]]
@@ -29,8 +27,8 @@ def ridge_folds(
     for chunk, targets in zip(chunks, columns, strict=True):
         data = sample.tabulated(chunk), plan, asked
         inner = [
-            graph.call(ordered_ridge.inner_errors, *data, piece, _INNER_TASKS)
-            for piece in range(_INNER_TASKS)
+            graph.call(ordered_ridge.inner_errors, *data, piece, INNER_TASKS)
+            for piece in range(INNER_TASKS)
         ]
         if not callable(experiment.metric):
             scored.append([graph.call(ordered_ridge.score_fold, *data, f, *inner) for f in folds])

@@ -13,7 +13,10 @@ from fvax.kernels.basis import Origin
 from fvax.kernels.dependence import LEADING_ROWS
 from fvax.kernels.directions import keep_axes, n_principal, principal_loadings, project
 from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Rows, Summary, accumulate, hold, merge, tabulate
+from fvax.kernels.summary import Rows, Summary, accumulate, hold, merge, tabulate, with_weight
+
+# Tasks that share the inner folds of one chunk of directions.
+INNER_TASKS = 5
 
 
 @dataclass(frozen=True)
@@ -142,19 +145,13 @@ class Sample:
             graph.call(_read_slab, rows, origins, self.plan, at, n_blocks) for rows, at in slabs
         ]
         summary = graph.reduce(merge, partial, step(getitem, origins, 0))
-        return step(_with_weight, summary), step(getitem, origins, 1), False
+        return step(with_weight, summary), step(getitem, origins, 1), False
 
 
 def _read_slab(
     rows: Rows, origins: tuple[Origin, Origin], plan: Plan, at: slice, n_blocks: int
 ) -> Summary | None:
     return accumulate(rows, origins, plan.cells(at.start, at.stop), plan.n_cells, n_blocks)
-
-
-def _with_weight(summary: Summary | None) -> Summary:
-    if summary is None:
-        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
-    return summary
 
 
 def _assign_cells(summary: Summary, plan: Plan) -> Summary:

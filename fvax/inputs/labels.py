@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fvax.graph.lockstep import in_lockstep
+from fvax.graph.merging import merge_delayed
 from fvax.inputs.columns import BOOLEAN, interpret
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Matrix, RawInputs, Table
 from fvax.inputs.missing import check_not_empty
@@ -23,7 +24,6 @@ from fvax.kernels.patterns import Blank, Family
 MAX_BINS = 10_000
 _QUANTILE_ROWS = 2**17
 _CHUNK_ENTRIES = 2**23
-_FAN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -177,10 +177,7 @@ def _census(
             blocks, np.split(rows, rows.searchsorted(starts[1:])), starts, strict=True
         )
     ]
-    while len(parts) > 1:
-        firsts = range(0, len(parts), _FAN_IN)
-        parts = [dask.delayed(merge_censuses)(*parts[i : i + _FAN_IN]) for i in firsts]
-    return parts[0].compute(), rows
+    return merge_delayed(merge_censuses, parts).compute(), rows
 
 
 def _complete_rows(

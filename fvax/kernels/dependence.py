@@ -3,7 +3,7 @@
 import numpy as np
 
 from fvax.kernels.census import FEW_CODES, MAX_LEVELS
-from fvax.kernels.factors import pivoted_root, reciprocal, solve_lower, squares
+from fvax.kernels.factors import least_squares, squares
 
 LEADING_ROWS = 2000
 _MAX_COLUMNS = 512
@@ -85,11 +85,4 @@ def _centred(columns: np.ndarray) -> np.ndarray:
 
 def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     gram = x.T @ x
-    scale = np.sqrt(reciprocal(np.diag(gram), np.diag(gram) > 0))[:, None]
-    root, pivots = pivoted_root(gram * scale * scale.T, 1e-9)
-    lower = root[None, :, pivots].mT
-    whitened = solve_lower(lower, (scale * (x.T @ y))[None, pivots])
-    coefficients = np.zeros((x.shape[1], y.shape[1]))
-    # Reversing the order of the unknowns makes the upper-triangular system a lower one.
-    coefficients[pivots[::-1]] = solve_lower(lower.mT[:, ::-1, ::-1].copy(), whitened[:, ::-1])[0]
-    return y - x @ (scale * coefficients)
+    return y - x @ least_squares(gram, x.T @ y, np.diag(gram), 1e-9)

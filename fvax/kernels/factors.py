@@ -89,6 +89,23 @@ def pivoted_root(gram: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.nda
     return root, order[:rank] - 1
 
 
+def least_squares(
+    xx: np.ndarray, xy: np.ndarray, norms: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """(k, m) coefficients from (k, k) and (k, m) products; 0 for columns that others reproduce.
+
+    Those have pivots under `tolerance`, relative to the columns' (k,) squared `norms`.
+    """
+    scale = np.sqrt(reciprocal(norms, norms > 0))[:, None]
+    root, pivots = pivoted_root(xx * scale * scale.T, tolerance)
+    lower = root[None, :, pivots].mT
+    whitened = solve_lower(lower, (scale * xy)[None, pivots])
+    coefficients = np.zeros(xy.shape)
+    # Reversing the order of the unknowns makes the upper-triangular system a lower one.
+    coefficients[pivots[::-1]] = solve_lower(lower.mT[:, ::-1, ::-1].copy(), whitened[:, ::-1])[0]
+    return scale * coefficients
+
+
 def stand_in(products: np.ndarray, norms: np.ndarray) -> np.ndarray:
     """(rank, k) rows with these (k, k) products, whose rounding goes by the squared `norms`."""
     size = np.sqrt(norms)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from fvax.kernels.factors import (
     diagonal,
     factor_and_solve,
+    least_squares,
     pivoted_root,
     reciprocal,
     solve_lower,
@@ -72,10 +72,8 @@ def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndar
 def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
     """(direction,) squared errors on the cells of `part`, of least squares fitted on the rest."""
     test = summary.subset(part)
-    train, size = summary.total - test, np.sqrt(diagonal(summary.total.xx))[:, None]
-    root, pivots = pivoted_root(train.xx / size / size.T, 1e-11)
-    fitted = np.zeros(train.xy.shape)
-    fitted[pivots] = cho_solve((root[:, pivots], False), (train.xy / size)[pivots]) / size[pivots]
+    train = summary.total - test
+    fitted = least_squares(train.xx, train.xy, diagonal(summary.total.xx), 1e-11)
     return np.maximum(Products(test.xx, test.xy, test.yy).errors(fitted), 0)
 
 

@@ -168,6 +168,13 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
     return _of_cells(cells, basis, blocks)
 
 
+def with_weight(summary: Summary | None) -> Summary:
+    """The summary of all the rows, if any has weight. Lazy weights are first seen here."""
+    if summary is None or not summary.total.count:
+        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
+    return summary
+
+
 def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
     """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
     return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)

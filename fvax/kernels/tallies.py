@@ -10,7 +10,7 @@ from fvax.kernels.basis import Basis, Origin
 from fvax.kernels.directions import keep_axes
 from fvax.kernels.moments import Moments
 from fvax.kernels.patterns import Patterns, distinct_rows
-from fvax.kernels.summary import Rows, Summary, by_encoder
+from fvax.kernels.summary import Rows, Summary, by_encoder, with_weight
 
 MAX_CELLS = 1_000_000
 # Rows are shifted, summed and squared in runs of about this many numbers, to stay in cache.
@@ -126,10 +126,9 @@ def turn(tallies: Tallies, loadings: np.ndarray) -> list[Tally]:
 def summary_of_axes(tallies: Tallies, origin: Origin) -> Summary:
     """The summary of the targets alone, which the tally has already made."""
     total = tallies.total
-    if not total.count:
-        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
     basis = Basis.own(total.xx[0], Origin(np.zeros(1), 0.0))
-    return keep_axes(Summary(total, total.map(lambda sums: np.asarray(sums)[None]), basis), origin)
+    summary = Summary(total, total.map(lambda sums: np.asarray(sums)[None]), basis)
+    return keep_axes(with_weight(summary), origin)
 
 
 def pattern_of(keys: np.ndarray) -> np.ndarray:
