@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import fvax
-from fvax.analyses.schema import SCHEMA, VARIABLES
+from fvax.results.variables import SCHEMA, VARIABLES
 
 PAGE = """\
 <!-- Written by docs/write_variables.py from fvax/analyses/schema.py. Edit those. -->

@@ -8,13 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from fvax._version import __version__
 from fvax.analyses.ceilings import ceilings
-from fvax.analyses.compute import compute, set_progress
 from fvax.analyses.contributions import contributions
 from fvax.analyses.decompose import decompose
-from fvax.analyses.diagnostics import diagnostics
 from fvax.analyses.ladder import ladder
-from fvax.analyses.names import names
-from fvax.analyses.regroup import regroup
 from fvax.bases import encode_features, expand_features
 from fvax.exceptions import (
     BasisWarning,
@@ -30,6 +26,10 @@ from fvax.exceptions import (
     SaturatedWarning,
     TooFewUnitsWarning,
 )
+from fvax.results.compute import compute, set_progress
+from fvax.results.diagnostics import diagnostics
+from fvax.results.names import names
+from fvax.results.regroup import regroup
 
 if TYPE_CHECKING:
     from fvax_widgets import explore

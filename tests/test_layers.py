@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "fvax"
-LAYERS = ["kernels", "graph", "inputs", "bases", "analyses", "views", "plot", "tables"]
+LAYERS = ["kernels", "graph", "inputs", "bases", "results", "analyses", "views", "plot", "tables"]
 UNKNOWN_TO = {"kernels": {"dask", "pandas", "xarray"}, "graph": {"pandas", "xarray"}}
 
 
@@ -22,7 +22,7 @@ def imported(path):
 def test_a_layer_imports_nothing_above_it(layer):
     above = {f"fvax.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]}
     barred = tuple(f"{name}." for name in above | {"fvax_widgets"} | UNKNOWN_TO.get(layer, set()))
-    files = sorted((PACKAGE / layer).glob("*.py"))
+    files = sorted((PACKAGE / layer).rglob("*.py"))
     assert files
     assert [
         (p.name, name) for p in files for name in imported(p) if f"{name}.".startswith(barred)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.assembly import assemble, group_coords, labels
-from fvax.analyses.options import Options
 from fvax.analyses.setup import design_of, layout_of, open_sample
 from fvax.graph.budget import Budget, BudgetSettings
 from fvax.graph.facts import counted_rows, direction_facts, sample_facts
@@ -15,9 +13,11 @@ from fvax.graph.games import ExactPlay, SampledPlay
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
 from fvax.graph.tasks import Quantity
 from fvax.inputs import Bank, Inputs
-from fvax.kernels.coalitions import Coalitions
-from fvax.kernels.game import Players
-from fvax.kernels.shapley import tree_work
+from fvax.inputs.options import Options
+from fvax.kernels.shapley.coalitions import Coalitions
+from fvax.kernels.shapley.exact import tree_work
+from fvax.kernels.shapley.game import Players
+from fvax.results.assembly import assemble, group_coords, labels
 
 MAX_EXACT_GROUPS = 30
 # With shapley="auto", a game is exact up to this many groups, or this much work (about 2 s).

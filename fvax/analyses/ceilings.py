@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.analyses.assembly import assemble, group_coords, labels
-from fvax.analyses.options import Options
 from fvax.analyses.setup import design_of, layout_of, open_sample
 from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
 from fvax.inputs import read_raw
 from fvax.inputs.labels import read_labels
+from fvax.inputs.options import Options
+from fvax.results.assembly import assemble, group_coords, labels
 
 
 def ceilings(

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.assembly import assemble, labels
-from fvax.analyses.experiments import check_folds, own_model, read_order, read_recipe
-from fvax.analyses.options import Options, check_choice, whole_number
 from fvax.analyses.setup import design_of, layout_of, open_sample
 from fvax.graph.contributions import contribution_quantities, model_folds, ridge_folds
 from fvax.graph.facts import counted_rows, direction_facts, sample_facts
 from fvax.graph.tasks import Quantity
 from fvax.inputs import read_inputs
-from fvax.kernels.ordered import METHODS, METRICS, Experiment
+from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe
+from fvax.inputs.options import Options, check_choice, whole_number
+from fvax.kernels.ordered.scores import METHODS, METRICS, Experiment
+from fvax.results.assembly import assemble, labels
 
 _SHARED_SETTINGS = ("missing", "cv", "n_folds", "seed", "subjects")
 

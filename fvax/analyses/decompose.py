@@ -5,10 +5,10 @@ from typing import Any
 
 import xarray as xr
 
-from fvax.analyses.assembly import labels
 from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.analyses.options import Options
 from fvax.inputs import read_inputs
+from fvax.inputs.options import Options
+from fvax.results.assembly import labels
 
 
 def decompose(

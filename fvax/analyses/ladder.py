@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.assembly import labels
 from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.analyses.options import Options
 from fvax.bases import read_ladder
 from fvax.graph.tasks import Quantity, step
+from fvax.inputs.options import Options
 from fvax.kernels.regression import correlations, partial_correlations, regress
+from fvax.results.assembly import labels
 
 
 def ladder(

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fvax.analyses.assembly import Layout, labels
-from fvax.analyses.folds import plan_resampling
-from fvax.analyses.options import Options
 from fvax.graph.sample import Design, Sample, Targets
 from fvax.graph.tasks import Graph
 from fvax.inputs import Bank, Inputs, RawInputs
+from fvax.inputs.folds import plan_resampling
+from fvax.inputs.options import Options
+from fvax.results.assembly import Layout, labels
 
 
 def design_of(covariates: Bank, features: Bank | None = None) -> Design:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fvax.bases.basis import Basis, Constant, evaluate
 from fvax.bases.options import PERIODS
+from fvax.kernels.tolerances import REGULAR
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ANGLE_WORDS = frozenset(["angle", "angles", "rotation", "rotations", "azimuth"])
@@ -72,7 +73,7 @@ def fit_fourier(
     # An even spread of the values settles the rank as well as all of them.
     points = distinct[:: max(1, len(distinct) // (64 * harmonics))]
     candidates = evaluate(Fourier(tuple(names), period, tuple(waves)), points)
-    floor = max(1e-7, 10 * len(waves) * precision) * math.sqrt(len(points))
+    floor = max(REGULAR, 10 * len(waves) * precision) * math.sqrt(len(points))
     span = np.empty((len(waves) + 1, len(points)))
     span[0] = 1 / math.sqrt(max(len(points), 1))
     kept: list[int] = []

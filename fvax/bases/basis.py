@@ -7,6 +7,9 @@ import numpy as np
 
 from fvax.inputs.onehot import indicate
 
+# Rows are expanded in runs short enough for a basis's temporaries to stay in cache.
+RUN_ROWS = 4096
+
 
 class Basis(Protocol):
     """A fixed set of functions of one raw column."""

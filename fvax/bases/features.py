@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fvax.bases.options import Capacity, Kinds, read_kinds
-from fvax.bases.planning import build_spec, make_plan
+from fvax.bases.planning import build_spec, profile_table
 from fvax.bases.spec import BankSpec
 from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import sample_size_warning
@@ -119,13 +119,13 @@ def _build(
 ) -> tuple[Any, dict[str, str], BankSpec, int]:
     """The frame, its groups, its spec and its number of rows."""
     table, names, group_of = read_features(raw, groups, kinds.categorical)
-    plan = make_plan(table, names, group_of, kinds)
-    spec, notes = build_spec(plan, capacity)
-    for note in (*plan.notes, *notes):
+    profile = profile_table(table, names, group_of, kinds)
+    spec, notes = build_spec(profile, capacity)
+    for note in (*profile.notes, *notes):
         warn_at_caller(BasisWarning(note))
     frame = as_frame(spec.expand(table.values), spec.columns, table.index, like=raw)
     # A mapping's order sets the order of the groups in a result.
-    member = plan.group_of[spec.origin]
+    member = profile.group_of[spec.origin]
     order = np.argsort(member, kind="stable")
-    feat_to_group = {spec.columns[j]: plan.groups[member[j]] for j in order}
+    feat_to_group = {spec.columns[j]: profile.groups[member[j]] for j in order}
     return frame, feat_to_group, spec, table.values.shape[0]

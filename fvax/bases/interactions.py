@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 
-from fvax.bases.basis import Basis, evaluate
-
-_BLOCK_ROWS = 4096
-_LEAST_NEW_VARIANCE = 1e-10
+from fvax.bases.basis import RUN_ROWS, Basis, evaluate
+from fvax.kernels.linalg import pivoted_root
+from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, EXHAUSTED
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +44,8 @@ def fit_joint(
     weights = weights / weights.sum()
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start in range(0, len(x), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        for start in range(0, len(x), RUN_ROWS):
+            rows = slice(start, start + RUN_ROWS)
             yield np.vstack([evaluate(left, x[rows]), evaluate(right, y[rows])]), weights[rows]
 
     centre = np.sum([mains @ w for mains, w in blocks()], axis=0)[:, None]
@@ -65,7 +63,7 @@ def fit_joint(
     for design, products in weighted():
         gram += design @ design.T
         cross += products @ design.T
-    coefficients = np.linalg.lstsq(gram, cross.T, rcond=1e-14)[0].T
+    coefficients = np.linalg.lstsq(gram, cross.T, rcond=EXHAUSTED)[0].T
 
     # Formed from the residuals: a difference of moments would bury small ones in rounding.
     residual = np.zeros((len(cross),) * 2)
@@ -84,8 +82,5 @@ def _design(mains: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndar
 
 def _independent(covariance: np.ndarray) -> np.ndarray:
     """The columns that a pivoted Cholesky factorisation keeps, in their own order."""
-    largest = covariance.diagonal().max()
-    if largest <= _LEAST_NEW_VARIANCE:
-        return np.empty(0, dtype=np.intp)
-    _, pivots, rank, _ = dpstrf(covariance, tol=_LEAST_NEW_VARIANCE * max(largest, 1))
-    return np.sort(pivots[:rank] - 1)
+    largest = max(covariance.diagonal().max(), 1)
+    return np.sort(pivoted_root(covariance, DEPENDENT_AFTER_ELIMINATION * largest)[1])

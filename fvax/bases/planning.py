@@ -20,7 +20,7 @@ _MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class Profile:
     """What is known of a raw table before a capacity is chosen. Columns go by position."""
 
     table: Table
@@ -34,13 +34,13 @@ class Plan:
     notes: tuple[str, ...]  # what was inferred
 
 
-def make_plan(
+def profile_table(
     table: Table,
     groups: tuple[str, ...],
     group_of: np.ndarray,
     kinds: Kinds,
     weights: Matrix | None = None,
-) -> Plan:
+) -> Profile:
     """Check the named columns, survey the table once, and settle which columns are angles."""
     columns = table.columns
     declared = _numeric(table, tuple(kinds.periods), "circular")
@@ -68,7 +68,7 @@ def make_plan(
                     f"Column {name!r} goes beyond ±360, so its period cannot be inferred. Give "
                     f"it, as in circular={{{name!r}: 360}}."
                 )
-    return Plan(
+    return Profile(
         table,
         seen,
         columns + joint,
@@ -81,33 +81,33 @@ def make_plan(
     )
 
 
-def build_spec(plan: Plan, capacity: Capacity) -> tuple[BankSpec, list[str]]:
+def build_spec(profile: Profile, capacity: Capacity) -> tuple[BankSpec, list[str]]:
     """The bank at one capacity, and what the user should be told about it."""
-    n_raw = len(plan.table.columns)
-    pairs = plan.pairs if capacity.expanded else ()
-    choices = [_choose(plan, j, capacity) for j in range(n_raw)]
+    n_raw = len(profile.table.columns)
+    pairs = profile.pairs if capacity.expanded else ()
+    choices = [_choose(profile, j, capacity) for j in range(n_raw)]
     asked = [width for _, width in choices]
-    room = [int(min(asked[j], spare_dimensions(plan.seen.distinct[j]))) for j in range(n_raw)]
+    room = [int(min(asked[j], spare_dimensions(profile.seen.distinct[j]))) for j in range(n_raw)]
     most = room + [room[i] * room[j] for i, j in pairs]
-    check_width(sum(most), plan.sources, most)
+    check_width(sum(most), profile.sources, most)
 
-    bases = [_fit(plan, j, kind, room[j], capacity) for j, (kind, _) in enumerate(choices)]
-    group = [plan.groups[g] for g in plan.group_of]
-    terms = [Term(plan.sources[j], group[j], bases[j], asked[j], (j,)) for j in range(n_raw)]
+    bases = [_fit(profile, j, kind, room[j], capacity) for j, (kind, _) in enumerate(choices)]
+    group = [profile.groups[g] for g in profile.group_of]
+    terms = [Term(profile.sources[j], group[j], bases[j], asked[j], (j,)) for j in range(n_raw)]
     for k, (i, j) in enumerate(pairs, n_raw):
-        rows = plan.seen.paired
-        joint = fit_joint(bases[i], bases[j], rows[i], rows[j], plan.seen.weights)
-        terms.append(Term(plan.sources[k], group[k], joint, asked[i] * asked[j], (i, j)))
+        rows = profile.seen.paired
+        joint = fit_joint(bases[i], bases[j], rows[i], rows[j], profile.seen.weights)
+        terms.append(Term(profile.sources[k], group[k], joint, asked[i] * asked[j], (i, j)))
 
-    spec = BankSpec(tuple(terms), plan.table.levels)
+    spec = BankSpec(tuple(terms), profile.table.levels)
     if not spec.columns:
         raise ValueError(
-            f"Every feature is constant or empty ({listing(plan.sources)}), so the bank would have "
+            f"Every feature is constant or empty ({listing(profile.sources)}), so the bank would have "
             "no columns. Pass features that vary."
         )
-    check_distinct(spec.columns, [plan.sources[k] for k in spec.origin])
+    check_distinct(spec.columns, [profile.sources[k] for k in spec.origin])
     kinds = [kind for kind, _ in choices]
-    return spec, _mode_notes(plan, kinds) + _width_notes(terms)
+    return spec, _mode_notes(profile, kinds) + _width_notes(terms)
 
 
 def _numeric(table: Table, names: tuple[str, ...], option: str) -> list[int]:
@@ -120,29 +120,29 @@ def _numeric(table: Table, names: tuple[str, ...], option: str) -> list[int]:
     return found
 
 
-def _choose(plan: Plan, j: int, capacity: Capacity) -> tuple[str, int]:
+def _choose(profile: Profile, j: int, capacity: Capacity) -> tuple[str, int]:
     """The kind of basis for column j, and the width that it asks for."""
-    if levels := plan.table.levels.get(j):
+    if levels := profile.table.levels.get(j):
         return "one-hot", len(levels.names) + levels.has_missing - 1
-    if j in plan.hurdles and capacity.expanded:
+    if j in profile.hurdles and capacity.expanded:
         return "hurdle", 1 + capacity.spline_df
     # Wrapping a two-valued column would make its two values one.
-    forced = capacity.mode == "circular" and len(plan.seen.distinct[j]) > 2
-    if forced or (j in plan.periods and capacity.mode != "spline"):
+    forced = capacity.mode == "circular" and len(profile.seen.distinct[j]) > 2
+    if forced or (j in profile.periods and capacity.mode != "spline"):
         return "circular", 2 * capacity.harmonics
     return "spline", capacity.spline_df
 
 
-def _fit(plan: Plan, j: int, kind: str, width: int, capacity: Capacity) -> Basis:
-    name, distinct = plan.sources[j], plan.seen.distinct[j]
+def _fit(profile: Profile, j: int, kind: str, width: int, capacity: Capacity) -> Basis:
+    name, distinct = profile.sources[j], profile.seen.distinct[j]
     if width == 0:
         return Constant()
     if kind == "one-hot":
-        wanted = indicators(name, plan.table.levels[j])
+        wanted = indicators(name, profile.table.levels[j])
         return OneHot(tuple(wanted), tuple(wanted.values()))
     if kind == "circular":
-        period = plan.periods.get(j, float(distinct[-1] - distinct[0]))
-        return fit_fourier(name, distinct, period, capacity.harmonics, plan.table.precision[j])
+        period = profile.periods.get(j, float(distinct[-1] - distinct[0]))
+        return fit_fourier(name, distinct, period, capacity.harmonics, profile.table.precision[j])
     if kind == "hurdle" and not distinct.all():
         rest = fit_spline(name, distinct[distinct != 0], width - 1)
         return Hurdle((f"{name}_on", *rest.columns), rest)
@@ -158,16 +158,16 @@ def _angles_note(inferred: dict[str, float]) -> str:
     )
 
 
-def _mode_notes(plan: Plan, kinds: list[str]) -> list[str]:
+def _mode_notes(profile: Profile, kinds: list[str]) -> list[str]:
     """Name the columns that a forced mode handles badly."""
     notes = []
-    if cut := [plan.sources[j] for j in plan.periods if kinds[j] == "spline"]:
+    if cut := [profile.sources[j] for j in profile.periods if kinds[j] == "spline"]:
         notes.append(
             f"mode='spline' ignores that these angles wrap around: {listing(cut, _MOST_NAMED)}. "
             "mode='auto' gives them a circular basis."
         )
     circular = [j for j, kind in enumerate(kinds) if kind == "circular"]
-    if wrapped := [plan.sources[j] for j in circular if j not in plan.periods]:
+    if wrapped := [profile.sources[j] for j in circular if j not in profile.periods]:
         notes.append(
             "mode='circular' forces the same value at both ends of these columns, which are not "
             f"periodic: {listing(wrapped, _MOST_NAMED)}. mode='auto' gives them a spline."

@@ -9,7 +9,7 @@ import numpy as np
 
 from fvax.bases.basis import Linear
 from fvax.bases.options import Capacity, check_positive, read_kinds
-from fvax.bases.planning import Plan, build_spec, make_plan
+from fvax.bases.planning import Profile, build_spec, profile_table
 from fvax.bases.spec import BankSpec
 from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import Bank, Inputs, Matrix, read_raw
@@ -77,11 +77,11 @@ def read_ladder(
         categorical=kinds.categorical,
         partial_groups=True,
     )
-    plan = make_plan(raw.features, raw.groups, raw.group_of, kinds, raw.weights)
+    profile = profile_table(raw.features, raw.groups, raw.group_of, kinds, raw.weights)
     # Widest first, so that a bank past the limit is refused before any other is planned.
-    built = {level: build_spec(plan, capacities[level]) for level in sorted(capacities)[::-1]}
+    built = {level: build_spec(profile, capacities[level]) for level in sorted(capacities)[::-1]}
     notes = [f"Level {level}: {note}" for level in steps for note in built[level][1]]
-    for note in (*plan.notes, *notes):
+    for note in (*profile.notes, *notes):
         warn_at_caller(BasisWarning(note))
 
     specs = {level: spec for level, (spec, _) in built.items()}
@@ -89,19 +89,19 @@ def read_ladder(
     if not isinstance(values, da.Array):
         rows = _CHUNK_ENTRIES // max(len(spec.columns) for spec in specs.values())
         values = da.from_array(values, chunks=(rows, -1), name=False)
-    banks = {level: _bank(plan, spec, values) for level, spec in specs.items()}
-    plain = np.zeros(len(plan.sources), dtype=bool)
+    banks = {level: _bank(profile, spec, values) for level, spec in specs.items()}
+    plain = np.zeros(len(profile.sources), dtype=bool)
     plain[: len(specs[1].terms)] = [isinstance(term.basis, Linear) for term in specs[1].terms]
     return Rungs(
         steps,
         tuple(
-            with_bank(raw, banks[level], plan.groups, plan.group_of[specs[level].origin])
+            with_bank(raw, banks[level], profile.groups, profile.group_of[specs[level].origin])
             for level in steps
         ),
         tuple(specs[level] for level in steps),
         raw.features.values,
-        plan.sources,
-        plan.group_of,
+        profile.sources,
+        profile.group_of,
         plain,
         banks[1],
     )
@@ -118,9 +118,9 @@ def _read_levels(levels: Any) -> tuple[int, ...]:
     return steps
 
 
-def _bank(plan: Plan, spec: BankSpec, values: da.Array) -> Bank:
-    precision = plan.table.precision.copy()
-    precision[list(plan.table.levels)] = DOUBLE_EPS
+def _bank(profile: Profile, spec: BankSpec, values: da.Array) -> Bank:
+    precision = profile.table.precision.copy()
+    precision[list(profile.table.levels)] = DOUBLE_EPS
     by_term = np.array([precision[list(term.parents)].max() for term in spec.terms])
-    sources = tuple(plan.sources[k] for k in spec.origin)
+    sources = tuple(profile.sources[k] for k in spec.origin)
     return Bank(spec.expand(values), spec.columns, sources, by_term[spec.origin])

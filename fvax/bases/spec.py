@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fvax.bases.angles import Fourier
-from fvax.bases.basis import Basis
+from fvax.bases.basis import RUN_ROWS, Basis
 from fvax.bases.interactions import Joint
 from fvax.inputs import Levels, Matrix
 from fvax.inputs.frames import as_frame, read_like
 from fvax.inputs.onehot import map_rows
-
-# Rows are expanded in runs short enough for a basis's temporaries to stay in cache.
-_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -97,8 +94,8 @@ class BankSpec:
     def _expand_block(self, block: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.columns), len(block)))
         edges = np.cumsum([0] + [len(term.basis.columns) for term in self.terms])
-        for start in range(0, len(block), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        for start in range(0, len(block), RUN_ROWS):
+            rows = slice(start, start + RUN_ROWS)
             raw = np.ascontiguousarray(block[rows].T, dtype=np.float64)
             parts = np.split(out[:, rows], edges[1:-1])
             for term, part in zip(self.terms, parts, strict=True):

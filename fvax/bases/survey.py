@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from fvax.graph.merging import merge_delayed
+from fvax.graph.slabs import merge_delayed
 from fvax.inputs import Matrix
 
 MAX_DISTINCT = 8192

@@ -11,20 +11,20 @@ from fvax.graph.games import ExactPlay, Outcome, SampledPlay, total
 from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels import payoffs
-from fvax.kernels.adjustment import Jackknife, jackknife, noise_floor, supports_intervals
 from fvax.kernels.directions import variances
-from fvax.kernels.game import Game, Players, in_sample_game
-from fvax.kernels.held_out import held_out_games, inner_errors, score_fold
-from fvax.kernels.johnson import relative_weights
+from fvax.kernels.inference.adjustment import Jackknife, jackknife, noise_floor, supports_intervals
 from fvax.kernels.regression import (
     Regression,
     correlations,
     dependent_features,
     partial_correlations,
     regress,
+    relative_weights,
 )
-from fvax.kernels.sampling import draw_size
+from fvax.kernels.ridge.held_out import held_out_games, inner_errors, score_fold
+from fvax.kernels.shapley import payoffs
+from fvax.kernels.shapley.game import Game, Players, in_sample_game
+from fvax.kernels.shapley.sampled import draw_size
 
 _TOTALS = {
     "r2": "rho",
@@ -52,7 +52,7 @@ class Budget:
         self.n_covariates, self.play = design.n_covariates, settings.play
         self.chunks: list[Chunk] = sample.summarise(design)
         self.whole = [chunk.whole for chunk in self.chunks]
-        self.by_cell = [chunk.by_cell for chunk in self.chunks]
+        self.by_shard = [chunk.by_shard for chunk in self.chunks]
         self.sizes = [chunk.n_directions for chunk in self.chunks]
         self.variance = self.each(variances, self.whole)
         self.fit = self.each(regress, self.whole, self.n_covariates)
@@ -136,7 +136,7 @@ class Budget:
 
     def _adjusted(self, shares: list[Lazy]) -> None:
         fit, plan = self.fit, self.sample.plan
-        self.jackknife = knife = self.each(jackknife, self.by_cell, plan, fit, self.n_covariates)
+        self.jackknife = knife = self.each(jackknife, self.by_shard, plan, fit, self.n_covariates)
         refit_shares, refit_coalitions = self._play(
             self.each(_refit_games, knife, self.play.players)
         )
@@ -153,7 +153,7 @@ class Budget:
         }
         self.enough_units = attribute(knife[0], "enough_units")
         if self.settings.intervals:
-            first = self.by_cell[0], plan, fit[0], knife[0]
+            first = self.by_shard[0], plan, fit[0], knife[0]
             self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
         self._facts(enough_units=self.enough_units, adjustment=step(_adjustment, knife[0]))
 

@@ -16,16 +16,16 @@ from fvax.graph.planning import Resampling
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import Matrix, cut, even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels import ceilings
-from fvax.kernels.alone import held_out_alone, r2_alone
-from fvax.kernels.basis import Origin
-from fvax.kernels.dependence import LEADING_ROWS
 from fvax.kernels.directions import variances
-from fvax.kernels.patterns import Family, Patterns, find_patterns
-from fvax.kernels.payoffs import weighted_total
-from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Rows
-from fvax.kernels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
+from fvax.kernels.inference.dependence import LEADING_ROWS
+from fvax.kernels.inference.resampling import Plan
+from fvax.kernels.labels import ceilings
+from fvax.kernels.labels.alone import held_out_alone, r2_alone
+from fvax.kernels.labels.patterns import Family, Patterns, find_patterns
+from fvax.kernels.labels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
+from fvax.kernels.shapley.payoffs import weighted_total
+from fvax.kernels.summary.conditioning import Origin
+from fvax.kernels.summary.shards import Rows
 
 _NO_DESIGN = Design((), np.empty(0), 0)
 _FIT_TASKS = 8
@@ -60,13 +60,13 @@ def ceiling_quantities(
     whole, tallied = reader.in_sample()
     variance = each(variances, whole)
     bare = sample.summarise(_NO_DESIGN)
-    by_cell, split = [chunk.by_cell for chunk in bare], reader.by_plan()
+    by_shard, split = [chunk.by_shard for chunk in bare], reader.by_plan()
     shortfall = each(ceilings.in_sample, tallied, whole, labelled)
     figures = {
         field.name: [attribute(own, field.name) for own in shortfall]
         for field in fields(ceilings.Shortfall)
     }
-    figures["ceiling_cv"] = each(ceilings.held_out, split, by_cell, plan, labelled)
+    figures["ceiling_cv"] = each(ceilings.held_out, split, by_shard, plan, labelled)
 
     bank = sample.summarise(design)
     batches = [
@@ -74,7 +74,7 @@ def ceiling_quantities(
     ]
     for name, fit, data in (
         ("alone", r2_alone, ([chunk.whole for chunk in bank],)),
-        ("alone_cv", held_out_alone, ([chunk.by_cell for chunk in bank], plan)),
+        ("alone_cv", held_out_alone, ([chunk.by_shard for chunk in bank], plan)),
     ):
         fitted = zip(*(each(fit, *data, batch) for batch in batches), strict=True)
         figures[name] = [step(np.hstack, list(own)) for own in fitted]
@@ -86,11 +86,11 @@ def ceiling_quantities(
 
     cells = graph.call(ceilings.geometry, tallied[0], labelled)
     figures |= {field.name: [attribute(cells, field.name)] for field in fields(ceilings.Geometry)}
-    by_chance = total(each(ceilings.chance, split, by_cell, plan, labelled))
+    by_chance = total(each(ceilings.chance, split, by_shard, plan, labelled))
     floor = step(
-        ceilings.null_ceiling, *figures["global_ceiling"], by_chance, cells, by_cell[0], plan
+        ceilings.null_ceiling, *figures["global_ceiling"], by_chance, cells, by_shard[0], plan
     )
-    chunks = [Chunk(own, b.by_cell, b.n_directions) for own, b in zip(whole, bare, strict=True)]
+    chunks = [Chunk(own, b.by_shard, b.n_directions) for own, b in zip(whole, bare, strict=True)]
     return (
         {name: Quantity.of(*blocks) for name, blocks in figures.items()}
         | {"null_ceiling": Quantity.of(floor)}
@@ -141,7 +141,7 @@ class _Reader:
         return whole, self._principal(None)
 
     def by_plan(self) -> list[Lazy]:
-        """The families' tallies, split by the plan's cells."""
+        """The families' tallies, split by the plan's shards."""
         if self.sample.targets.principal:
             return self._principal(self.sample.plan)
         tallies = [self._tally(index, self.sample.plan) for index in range(len(self.chunks))]
@@ -184,5 +184,5 @@ def _tally_slab(
     loadings: np.ndarray | None,
     n_blocks: int,
 ) -> Tallies:
-    cell = None if plan is None else plan.cells(at.start, at.stop)
-    return tally(rows, origin, patterns, cell, loadings, n_blocks)
+    shard = None if plan is None else plan.shards(at.start, at.stop)
+    return tally(rows, origin, patterns, shard, loadings, n_blocks)

@@ -7,11 +7,11 @@ import numpy as np
 from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels import ordered_ridge
 from fvax.kernels.directions import variances
-from fvax.kernels.ordered import Experiment, Scored, by_fold, fold_weights, join, pooled
-from fvax.kernels.ordered_rows import prepare_rows, score_model, score_ridge
-from fvax.kernels.summary import Summary
+from fvax.kernels.ordered import by_ridge
+from fvax.kernels.ordered.by_model import prepare_rows, score_model, score_ridge
+from fvax.kernels.ordered.scores import Experiment, Scored, by_fold, fold_weights, join, pooled
+from fvax.kernels.summary.shards import Summary
 
 # Each chunk of targets' figures in each fold, and each fold's variance kept by PCA.
 Folds = tuple[list[list[Lazy]], list[Lazy]]
@@ -27,18 +27,18 @@ def ridge_folds(
     for chunk, targets in zip(chunks, columns, strict=True):
         data = sample.tabulated(chunk), plan, asked
         inner = [
-            graph.call(ordered_ridge.inner_errors, *data, piece, INNER_TASKS)
+            graph.call(by_ridge.inner_errors, *data, piece, INNER_TASKS)
             for piece in range(INNER_TASKS)
         ]
         if not callable(experiment.metric):
-            scored.append([graph.call(ordered_ridge.score_fold, *data, f, *inner) for f in folds])
+            scored.append([graph.call(by_ridge.score_fold, *data, f, *inner) for f in folds])
             continue
         (rows,) = sample.rows(design.parts, targets, targets.shape[:1])
         live = graph.call(_live, [chunk.whole], 1)
-        fits = [graph.call(ordered_ridge.fit_fold, *data, fold, *inner) for fold in folds]
+        fits = [graph.call(by_ridge.fit_fold, *data, fold, *inner) for fold in folds]
         scored.append([graph.call(score_ridge, rows, live, plan, asked, f, fits[f]) for f in folds])
-    first = chunks[0].by_cell, plan, attribute(asked, "recipe")
-    return scored, [graph.call(ordered_ridge.kept_variance, *first, fold) for fold in folds]
+    first = chunks[0].by_shard, plan, attribute(asked, "recipe")
+    return scored, [graph.call(by_ridge.kept_variance, *first, fold) for fold in folds]
 
 
 def model_folds(

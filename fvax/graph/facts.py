@@ -8,8 +8,8 @@ from fvax.graph.sample import Chunk, Sample
 from fvax.graph.slabs import spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels.directions import part_variances, variances, well_separated
-from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Summary
+from fvax.kernels.inference.resampling import Plan
+from fvax.kernels.summary.shards import Summary
 
 
 def sample_facts(sample: Sample, n_samples: Lazy) -> dict[str, Quantity]:
@@ -29,7 +29,7 @@ def direction_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
     facts = {"variance_fraction": step(_fractions, variance)}
     if targets.principal:
         left_out = [
-            graph.call(_left_out, c.by_cell, sample.plan, targets.n_encoders) for c in chunks
+            graph.call(_left_out, c.by_shard, sample.plan, targets.n_encoders) for c in chunks
         ]
         facts["well_separated"] = graph.call(_separation, variance, left_out, chunks[0].whole)
     else:

@@ -9,10 +9,10 @@ from operator import add, getitem
 import numpy as np
 
 from fvax.graph.tasks import Graph, Lazy, attribute, step
-from fvax.kernels.coalitions import Coalitions, Played
-from fvax.kernels.game import Game, Players
-from fvax.kernels.sampling import Draws, draw_size, play_margins, play_sampled
-from fvax.kernels.shapley import exact_shares, play_exact, tree_work
+from fvax.kernels.shapley.coalitions import Coalitions, Played
+from fvax.kernels.shapley.exact import exact_shares, play_exact, tree_work
+from fvax.kernels.shapley.game import Game, Players
+from fvax.kernels.shapley.sampled import Draws, draw_size, play_margins, play_sampled
 
 MAX_ORDERINGS = 2**17
 _TASK_WORK = 1e8  # nanoseconds

@@ -7,8 +7,8 @@ import numpy as np
 
 from fvax.graph.slabs import Matrix, cut
 from fvax.graph.tasks import Graph, Lazy
-from fvax.kernels.dependence import LEADING_ROWS, dependence_limit, row_dependence
-from fvax.kernels.resampling import Plan
+from fvax.kernels.inference.dependence import LEADING_ROWS, dependence_limit, row_dependence
+from fvax.kernels.inference.resampling import Plan
 
 # Of a wide latent space, only about this many evenly spaced columns are inspected.
 _PROBED = 1024
@@ -26,8 +26,8 @@ class Resampling:
         return len(self.plan.test)
 
     @property
-    def most_cells(self) -> int:
-        return max(plan.n_cells for plan in (self.plan, self.if_dependent) if plan)
+    def most_shards(self) -> int:
+        return max(plan.n_shards for plan in (self.plan, self.if_dependent) if plan)
 
 
 def settle(

@@ -9,12 +9,12 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import SampledPlay, replicate_shares
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.game import Game, Players, in_sample_game
-from fvax.kernels.intervals import Replicated, balanced_r2, crowding, interval
-from fvax.kernels.payoffs import weighted_total
+from fvax.kernels.inference.intervals import Replicated, balanced_r2, interval, rank_ratio
+from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
-from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Summary
+from fvax.kernels.shapley.game import Game, Players, in_sample_game
+from fvax.kernels.shapley.payoffs import weighted_total
+from fvax.kernels.summary.shards import Summary
 
 # Replicates are played together until their tables hold this many numbers. More would leave cache.
 _TOGETHER = 350_000
@@ -23,7 +23,7 @@ _TOGETHER = 350_000
 @dataclass(frozen=True)
 class ReplicateSettings:
     count: int
-    level: float
+    confidence: float
     chunk: int
 
 
@@ -36,7 +36,7 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     batches = [range(at.start, at.stop) for at in spans(played)]
 
     def joined(function: Lazy, *args: Lazy) -> list[Lazy]:
-        parts = [budget.each(function, budget.by_cell, plan, batch, *args) for batch in batches]
+        parts = [budget.each(function, budget.by_shard, plan, batch, *args) for batch in batches]
         return budget.each(_join, *parts)
 
     fits = joined(_replicate_r2)
@@ -49,7 +49,7 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     error = known.get("share_se", [0.0] * len(shares))
 
     second = {
-        "r2": budget.each(balanced_r2, budget.by_cell, plan, budget.fit, budget.jackknife),
+        "r2": budget.each(balanced_r2, budget.by_shard, plan, budget.fit, budget.jackknife),
         "share": known["share_adj"],
     }
 
@@ -57,8 +57,8 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         totals = step(weighted_total, variance, replicates, budget.sample.targets.n_encoders)
         return step(Replicated, budget.total(known[name]), totals, budget.total(second[name]))
 
-    crowded = step(crowding, budget.fit[0], budget.jackknife[0])
-    rest = plan, settings.level, budget.enough_units, crowded
+    ratio = step(rank_ratio, budget.fit[0], budget.jackknife[0])
+    rest = plan, settings.confidence, budget.enough_units, ratio
     each_r2, rho = budget.steps(Replicated, known["r2"], r2, second["r2"]), overall("r2", r2)
     each_share = budget.steps(Replicated, known["share"], shares, second["share"])
     intervals = {
@@ -93,7 +93,7 @@ def _join(*batches: np.ndarray) -> np.ndarray:
 
 def _replicate_r2(summary: Summary, plan: Plan, batch: range) -> np.ndarray:
     """(replicate, 2, direction): R², and the variance that weighs it."""
-    return np.array([explained(summary, cells) for cells in plan.replicates(batch)])
+    return np.array([explained(summary, shards) for shards in plan.replicates(batch)])
 
 
 def _replicate_shares(
@@ -109,7 +109,7 @@ def _replicate_shares(
     shares = []
     for start in range(0, len(batch), together):
         kept = plan.replicates(batch[start : start + together])
-        games = [in_sample_game(regress(summary, n_covariates, cells), players) for cells in kept]
+        games = [in_sample_game(regress(summary, n_covariates, shards), players) for shards in kept]
         shares.append(replicate_shares(games, seed))
     return np.concatenate(shares)
 

@@ -9,11 +9,19 @@ import numpy as np
 from fvax.graph.planning import Resampling, settle
 from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, attribute, step
-from fvax.kernels.basis import Origin
-from fvax.kernels.dependence import LEADING_ROWS
 from fvax.kernels.directions import keep_axes, n_principal, principal_loadings, project
-from fvax.kernels.resampling import Plan
-from fvax.kernels.summary import Rows, Summary, accumulate, hold, merge, tabulate, with_weight
+from fvax.kernels.inference.dependence import LEADING_ROWS
+from fvax.kernels.inference.resampling import Plan
+from fvax.kernels.summary.conditioning import Origin
+from fvax.kernels.summary.shards import (
+    Rows,
+    Summary,
+    accumulate,
+    keep_rows,
+    merge,
+    tabulate,
+    with_weight,
+)
 
 # Tasks that share the inner folds of one chunk of directions.
 INNER_TASKS = 5
@@ -57,7 +65,7 @@ class Chunk:
     """The summary of one chunk of directions."""
 
     whole: Lazy  # for figures of the whole sample, which need not wait for the plan
-    by_cell: Lazy
+    by_shard: Lazy
     n_directions: int  # over all encoders
 
 
@@ -98,20 +106,20 @@ class Sample:
             self.loadings = graph.call(principal_loadings, reduced[0][0], self.targets.n_encoders)
         for index, directions in enumerate(spans(self.targets.direction_chunks)):
             if self.targets.principal:
-                summary, origin, held = reduced[0]
+                summary, origin, kept = reduced[0]
                 loadings = step(getitem, self.loadings, (..., directions))
                 whole = graph.call(project, summary, loadings, origin)
             else:
-                summary, origin, held = reduced[index]
+                summary, origin, kept = reduced[index]
                 whole = graph.call(keep_axes, summary, origin)
-            by_cell = graph.call(_assign_cells, whole, self.plan) if held else whole
+            by_shard = graph.call(_assign_shards, whole, self.plan) if kept else whole
             size = (directions.stop - directions.start) * self.targets.n_encoders
-            chunks.append(Chunk(whole, by_cell, size))
+            chunks.append(Chunk(whole, by_shard, size))
         return chunks
 
     def tabulated(self, chunk: Chunk) -> Lazy:
         """A chunk's summary, in the form that suits cross-validation."""
-        return self.graph.call(tabulate, chunk.by_cell, attribute(self.plan, "n_cells"))
+        return self.graph.call(tabulate, chunk.by_shard, attribute(self.plan, "n_shards"))
 
     def rows(self, parts: Sequence[Matrix], targets: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         """The leading rows, as `Rows` in slabs of these sizes."""
@@ -125,9 +133,9 @@ class Sample:
         return self._cuts[key][1]
 
     def _rows_in_summary(self, p: int, m: int) -> int:
-        """How many rows take as much memory as their cells' moments."""
+        """How many rows take as much memory as their shards' moments."""
         block = m // self.targets.n_encoders if self.targets.principal else 1
-        return self.resampling.most_cells * (p * (p + m) + m * block) // (p + m)
+        return self.resampling.most_shards * (p * (p + m) + m * block) // (p + m)
 
     def _reduce(self, design: Design, targets: Matrix) -> tuple[Lazy, Lazy, bool]:
         """The summary, the targets' origin, and whether the summary holds the rows."""
@@ -136,7 +144,7 @@ class Sample:
         if n <= 1.25 * self._rows_in_summary(1 + len(design.precision), m):
             (rows,) = self.rows(design.parts, targets, (n,))
             origins = graph.call(Rows.origins, rows, *precisions)
-            return graph.call(hold, rows, origins), step(getitem, origins, 1), True
+            return graph.call(keep_rows, rows, origins), step(getitem, origins, 1), True
         (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),))
         origins = graph.call(Rows.origins, leading, *precisions)
         n_blocks = self.targets.n_encoders * self.targets.principal
@@ -151,8 +159,8 @@ class Sample:
 def _read_slab(
     rows: Rows, origins: tuple[Origin, Origin], plan: Plan, at: slice, n_blocks: int
 ) -> Summary | None:
-    return accumulate(rows, origins, plan.cells(at.start, at.stop), plan.n_cells, n_blocks)
+    return accumulate(rows, origins, plan.shards(at.start, at.stop), plan.n_shards, n_blocks)
 
 
-def _assign_cells(summary: Summary, plan: Plan) -> Summary:
-    return summary.with_cells(plan.cells())
+def _assign_shards(summary: Summary, plan: Plan) -> Summary:
+    return summary.with_shards(plan.shards())

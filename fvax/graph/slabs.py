@@ -1,9 +1,10 @@
 """Cut row-aligned inputs, in memory or chunked each in its own way, into the same slabs of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -13,6 +14,7 @@ Matrix: TypeAlias = np.ndarray | da.Array
 
 # Numbers in a slab: about 0.1 s of work.
 _SLAB = 2**23
+_FAN_IN = 8
 
 
 def slab_sizes(matrices: Sequence[Matrix], width: int, least: int) -> tuple[int, ...]:
@@ -49,3 +51,36 @@ def cut(graph: Graph, matrix: Matrix | None, sizes: tuple[int, ...]) -> list[Laz
         return [graph.constant(matrix[rows]) for rows in spans(sizes)]
     chunks = (sizes, *matrix.shape[1:])
     return graph.blocks(matrix[: sum(sizes)].rechunk(chunks, method="tasks"))
+
+
+def in_lockstep(latent: Matrix, features: Matrix) -> tuple[Matrix, Matrix]:
+    """The same values; if the latent is lazy, each block waits for the other input's rows.
+
+    Dask finishes one reduction before it starts the next, unless the next one's tasks are ready as
+    soon as a block is. A reduction of the latent alone would so leave every block of it in memory,
+    waiting for features that nothing has asked for yet.
+    """
+    if not isinstance(latent, da.Array):
+        return latent, features
+    chunks = (latent.chunks[0], -1)
+    if isinstance(features, da.Array):
+        aligned = features.rechunk(chunks, method="tasks")
+    else:
+        aligned = da.from_array(features, chunks)
+    return _after(latent, aligned), _after(aligned, latent.blocks[:, 0])
+
+
+def _after(values: da.Array, other: da.Array) -> da.Array:
+    return da.blockwise(_first, "ij", values, "ij", other, "ik", meta=values._meta)
+
+
+def _first(block: np.ndarray, _: list[np.ndarray]) -> np.ndarray:
+    return block
+
+
+def merge_delayed(merge: Callable[..., Any], parts: list[Any]) -> Any:
+    """Merge a scan's partial results, a few neighbours at a time, so that memory stays bounded."""
+    while len(parts) > 1:
+        starts = range(0, len(parts), _FAN_IN)
+        parts = [dask.delayed(merge)(*parts[i : i + _FAN_IN]) for i in starts]
+    return parts[0]

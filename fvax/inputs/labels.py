@@ -11,15 +11,14 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from fvax.graph.lockstep import in_lockstep
-from fvax.graph.merging import merge_delayed
+from fvax.graph.slabs import in_lockstep, merge_delayed
 from fvax.inputs.columns import BOOLEAN, interpret
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Matrix, RawInputs, Table
 from fvax.inputs.missing import check_not_empty
 from fvax.inputs.names import as_name, listing, positions
 from fvax.inputs.onehot import map_rows, one_hot
-from fvax.kernels.census import Census, are_labels, merge_censuses, take_census
-from fvax.kernels.patterns import Blank, Family
+from fvax.kernels.labels.census import Census, are_labels, merge_censuses, take_census
+from fvax.kernels.labels.patterns import Blank, Family
 
 MAX_BINS = 10_000
 _QUANTILE_ROWS = 2**17

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fvax.kernels.basis import Origin
-from fvax.kernels.factors import squares
-from fvax.kernels.moments import Moments
-from fvax.kernels.summary import Held, Summary, by_encoder
+from fvax.kernels.linalg import squares
+from fvax.kernels.summary.conditioning import Origin
+from fvax.kernels.summary.moments import Moments
+from fvax.kernels.summary.shards import KeptRows, Summary, by_encoder
 
 # Past this many latent dimensions, only as many directions as there are rows are listed.
 _FULL_SPECTRUM = 2048
@@ -22,8 +22,8 @@ def principal_loadings(summary: Summary, n_encoders: int) -> np.ndarray:
     """(encoder, latent, direction) eigenvectors by falling variance, largest entry positive."""
     total = summary.total
     mean = by_encoder(total.y_mean[None], n_encoders)
-    if isinstance(summary.cells, Held):
-        rows = by_encoder(summary.cells.y, n_encoders) - summary.cells.x[:, :1] * mean
+    if isinstance(summary.shards, KeptRows):
+        rows = by_encoder(summary.shards.y, n_encoders) - summary.shards.x[:, :1] * mean
         if n_principal(*rows.shape[1:]) < rows.shape[2]:
             return with_fixed_signs(np.linalg.svd(rows, full_matrices=False).Vh.mT)
         products = rows.mT @ rows
@@ -49,20 +49,20 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
         turned = (by_encoder(targets, n_encoders) @ loadings).swapaxes(-2, -3)
         return turned.reshape(*targets.shape[:-1], -1)
 
-    total, cells = summary.total, summary.cells
+    total, shards = summary.total, summary.shards
     noise = by_encoder(origin.noise(np.sqrt(total.yy), total.weight)[None], n_encoders)
     # An eigenvalue is only known to within the rounding error of the largest.
     floor = noise**2 @ loadings**2 + 1e-13 * total.yy.reshape(n_encoders, 1, -1).sum(2)[..., None]
-    if isinstance(cells, Held):
-        cells = replace(cells, y=along(cells.y))
-        yy = squares(cells.y)
+    if isinstance(shards, KeptRows):
+        shards = replace(shards, y=along(shards.y))
+        yy = squares(shards.y)
     else:
         assert summary.target_blocks is not None
-        by_cell = np.einsum("celd,eld->ced", summary.target_blocks @ loadings, loadings)
-        cells = replace(cells, xy=along(cells.xy), yy=by_cell.reshape(len(by_cell), -1))
-        yy = cells.yy.sum(0)
+        by_shard = np.einsum("celd,eld->ced", summary.target_blocks @ loadings, loadings)
+        shards = replace(shards, xy=along(shards.xy), yy=by_shard.reshape(len(by_shard), -1))
+        yy = shards.yy.sum(0)
     total = replace(total, xy=along(total.xy), yy=yy)
-    return _silence(Summary(total, cells, summary.basis), floor.ravel())
+    return _silence(Summary(total, shards, summary.conditioning), floor.ravel())
 
 
 def keep_axes(summary: Summary, origin: Origin) -> Summary:
@@ -80,9 +80,11 @@ def _silence(summary: Summary, floor: np.ndarray) -> Summary:
     def silenced(moments: Moments) -> Moments:
         return replace(moments, xy=moments.xy * live, yy=moments.yy * live)
 
-    cells = summary.cells
-    cells = replace(cells, y=cells.y * live) if isinstance(cells, Held) else silenced(cells)
-    return Summary(silenced(summary.total), cells, summary.basis)
+    shards = summary.shards
+    shards = (
+        replace(shards, y=shards.y * live) if isinstance(shards, KeptRows) else silenced(shards)
+    )
+    return Summary(silenced(summary.total), shards, summary.conditioning)
 
 
 def variances(summary: Summary) -> np.ndarray:
@@ -91,14 +93,14 @@ def variances(summary: Summary) -> np.ndarray:
 
 
 def part_variances(summary: Summary, parts: np.ndarray) -> np.ndarray:
-    """(part, direction) variances with each of the (part, cell) parts left out in turn."""
-    total, cells = summary.total, summary.cells
-    if isinstance(cells, Held):
-        member = parts[:, cells.cell].astype(float)
-        y = cells.y - cells.x[:, :1] * total.y_mean
-        inside, weight = member @ y**2, member @ cells.x[:, :1] ** 2
+    """(part, direction) variances with each of the (part, shard) parts left out in turn."""
+    total, shards = summary.total, summary.shards
+    if isinstance(shards, KeptRows):
+        member = parts[:, shards.shard].astype(float)
+        y = shards.y - shards.x[:, :1] * total.y_mean
+        inside, weight = member @ y**2, member @ shards.x[:, :1] ** 2
     else:
-        inside, weight = parts @ cells.y_squares(total.y_mean), parts @ cells.weight[:, None]
+        inside, weight = parts @ shards.y_squares(total.y_mean), parts @ shards.weight[:, None]
     return (variances(summary) - inside) / (total.weight - weight)
 
 

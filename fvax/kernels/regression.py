@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.factors import (
+from fvax.kernels.linalg import (
     diagonal,
     factor_and_solve,
     least_squares,
@@ -14,9 +14,10 @@ from fvax.kernels.factors import (
     span,
     squares,
 )
-from fvax.kernels.moments import Moments
-from fvax.kernels.ridge import Products
-from fvax.kernels.summary import Summary
+from fvax.kernels.ridge.path import Products
+from fvax.kernels.summary.moments import Moments
+from fvax.kernels.summary.shards import Summary
+from fvax.kernels.tolerances import AGREEMENT, DEPENDENT, NO_VARIANCE, REGULAR
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Regression:
 
 
 def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = None) -> Regression:
-    """Fit on the `chosen` cells, or on all rows. Covariates are the design's first columns."""
+    """Fit on the `chosen` shards, or on all rows. Covariates are the design's first columns."""
     moments = summary.total if chosen is None else summary.subset(chosen)
     root, y, variance, regular = _solve(summary, moments)
     x, noise = _unit_columns(summary, root)
@@ -58,22 +59,22 @@ def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = Non
             initial=0
         )
         x, y = rest.T @ x[:, n_covariates:], rest.T @ y
-    regular = regular and summary.basis.mix is None
+    regular = regular and summary.conditioning.mix is None
     count = round(float(moments.count))
     return Regression(x, y, noise, regular, r2, covariate_r2, covariate_rank, variance, count)
 
 
 def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(direction,) R² and total sums of squares on the `chosen` cells, and no more."""
+    """(direction,) R² and total sums of squares on the `chosen` shards, and no more."""
     _, y, variance, _ = _solve(summary, summary.subset(chosen))
     return _r2(summary, y), variance
 
 
 def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
-    """(direction,) squared errors on the cells of `part`, of least squares fitted on the rest."""
+    """(direction,) squared errors on the shards of `part`, of least squares fitted on the rest."""
     test = summary.subset(part)
     train = summary.total - test
-    fitted = least_squares(train.xx, train.xy, diagonal(summary.total.xx), 1e-11)
+    fitted = least_squares(train.xx, train.xy, diagonal(summary.total.xx), DEPENDENT)
     return np.maximum(Products(test.xx, test.xy, test.yy).errors(fitted), 0)
 
 
@@ -96,7 +97,7 @@ def dependent_features(fit: Regression) -> np.ndarray:
     if fit.rank == fit.x.shape[1]:
         return np.zeros(fit.rank, bool)
     leverage = squares(np.linalg.qr(fit.x.T).Q.T)
-    return leverage < 1 - 1e-9
+    return leverage < 1 - AGREEMENT
 
 
 def _r2(summary: Summary, y: np.ndarray) -> np.ndarray:
@@ -111,25 +112,45 @@ def _solve(summary: Summary, moments: Moments) -> tuple[np.ndarray, np.ndarray, 
     try:  # the intercept is the first pivot, and so centres the rest
         (lower,), (y,) = factor_and_solve(moments.xx[None], moments.xy[None])
         root, y = lower[1:, 1:].T, y[1:]
-        regular = bool((diagonal(root) ** 2 > 1e-7 * norms).all())
+        regular = bool((diagonal(root) ** 2 > REGULAR * norms).all())
     except np.linalg.LinAlgError:
         regular = False
     if not regular:
         (xx, xy, _), size = moments.centred(), np.sqrt(norms)
-        root, pivots = pivoted_root(xx / size / size[:, None], 1e-11)
+        root, pivots = pivoted_root(xx / size / size[:, None], DEPENDENT)
         root *= size
         (y,) = solve_lower(root[None, :, pivots].mT, xy[None, pivots])
-    scale = np.sqrt(reciprocal(yy, yy > 1e-13 * summary.total.yy))
+    scale = np.sqrt(reciprocal(yy, yy > NO_VARIANCE * summary.total.yy))
     return root, y * np.where(summary.total.yy > 0, scale, np.nan), yy, regular
 
 
 def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The design's (rank, column) pseudo-rows at unit norm, constants at zero, and their noise."""
-    basis = summary.basis
-    x = root if basis.mix is None else root @ basis.mix[1:, 1:]
-    noise = basis.noise[1:]
+    conditioning = summary.conditioning
+    x = root if conditioning.mix is None else root @ conditioning.mix[1:, 1:]
+    noise = conditioning.noise[1:]
     if len(root) < root.shape[1]:  # this dependence was found in the moments, which are coarser
-        noise = np.maximum(noise, 1e-9 * basis.size[1:])
+        noise = np.maximum(noise, AGREEMENT * conditioning.size[1:])
     norm = np.sqrt(squares(x))
     scale = reciprocal(norm, norm > noise)
     return x * scale, np.where(scale > 0, noise * scale, 1)
+
+
+def relative_weights(fit: Regression) -> np.ndarray:
+    """(direction, feature) weights, which sum to the R² that the features add to the covariates."""
+    norm = np.sqrt(squares(fit.x))
+    x = fit.x * reciprocal(norm, norm > fit.noise)
+    if fit.regular:
+        spectrum, vectors = np.linalg.eigh(x.T @ x)
+        singular = np.sqrt(spectrum)
+        scores = vectors.T @ (x.T @ fit.y) / singular[:, None]
+    else:
+        left, singular, right = np.linalg.svd(x, full_matrices=False)
+        vectors, scores = right.T, left.T @ fit.y
+    # The squared coefficients on the orthonormal bank that is closest to the features.
+    closest = (vectors @ scores) ** 2
+    weights = np.empty_like(closest)
+    for start in range(0, len(weights), 1024):
+        block = slice(start, start + 1024)
+        weights[block] = (vectors[block] * singular @ vectors.T) ** 2 @ closest
+    return weights.T

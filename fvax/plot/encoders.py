@@ -4,8 +4,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fvax.analyses.results import check_result
 from fvax.plot.global_budget import global_budget
+from fvax.results.opening import check_result
 from fvax.views import encoder_dims
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_GROUPS

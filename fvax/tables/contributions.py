@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fvax.analyses.compute import compute
 from fvax.analyses.contributions import contributions
-from fvax.analyses.options import check_choice
+from fvax.inputs.options import check_choice
 from fvax.inputs.sources import open_source
-from fvax.kernels.ordered import METHODS
+from fvax.kernels.ordered.scores import METHODS
+from fvax.results.compute import compute
 
 
 def run_experiments(

@@ -10,9 +10,9 @@ import xarray as xr
 
 import fvax
 from fvax.analyses.decompose import decompose
-from fvax.analyses.results import settings
+from fvax.results.memo import Memo
+from fvax.results.opening import settings
 from fvax.tables import frames
-from fvax.tables.memo import Memo
 from fvax.views.measures import NullLine, may_draw_floor
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.analyses.results import settings
+from fvax.results.opening import settings
 from fvax.views import encoder_dims
 
 TOTAL = "weighted_sum"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import fvax
-from fvax.analyses.compute import compute
+from fvax.results.compute import compute
 from fvax.tables.frames import check_tabular
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fvax.analyses.compute import compute
 from fvax.analyses.decompose import decompose
+from fvax.results.compute import compute
 from fvax.tables.frames import check_tabular, frame, with_total
 
 

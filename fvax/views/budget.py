@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.labels import position

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.colors import group_fill
 from fvax.views.labels import count, position
 from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, suffix

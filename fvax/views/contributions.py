@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result, settings
-from fvax.analyses.schema import CONTRIBUTIONS
+from fvax.results.opening import check_result, settings
+from fvax.results.variables import CONTRIBUTIONS
 from fvax.views.bars import Bars, Kind, Segment, edges
 from fvax.views.colors import POOLED, Fill, group_fill
 from fvax.views.labels import count, percent, position, shorten
-from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS, Directions, choose_directions, leading
+from fvax.views.pooling import (
+    MAX_DIRECTIONS,
+    MAX_GROUPS,
+    DirectionsInView,
+    choose_directions,
+    leading,
+)
 from fvax.views.reading import Select, coordinate, read
 
 _METRICS = {"r2": "R²", "r": "Pearson r"}
@@ -141,7 +147,7 @@ def _segments(
     )
 
 
-def _pooling_notes(directions: Directions, n_groups: int, n_shown: int) -> list[str]:
+def _pooling_notes(directions: DirectionsInView, n_groups: int, n_shown: int) -> list[str]:
     notes = []
     if len(directions.shown) < len(directions.names):
         fate = "averaged in the last column" if directions.pooled.size else "left out"

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.marks import blank_notes, interval_label, interval_notes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.bars import Bars, stack
 from fvax.views.budget import DIRECTION_AXIS
 from fvax.views.colors import group_fill

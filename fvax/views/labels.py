@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from fvax.kernels.tolerances import NO_SHARE
+
 
 def percent(value: float) -> str:
     """A share as a percentage, with one decimal under 10%."""
     if math.isnan(value):
         return "n/a"
     if abs(value) < 5e-4:
-        return "<0.1%" if value > 1e-12 else "0%"
+        return "<0.1%" if value > NO_SHARE else "0%"
     return f"{value:.1%}" if abs(value) < 0.0995 else f"{value:.0%}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.marks import interval_label, interval_notes
 from fvax.views.measures import floor_notes
 from fvax.views.reading import Select, coordinate, declared, read

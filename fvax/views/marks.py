@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.results import settings
+from fvax.results.opening import settings
 
 MARK = "*"
 

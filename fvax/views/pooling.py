@@ -25,7 +25,7 @@ def weighted_sum(values: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Directions:
+class DirectionsInView:
     """The directions in view, left to right, and those in the pooled last bar, by position."""
 
     names: list[str]
@@ -73,7 +73,7 @@ def choose_directions(
     span: tuple[int, int] | None = None,
     limit: int | None = MAX_DIRECTIONS,
     pool: bool = True,
-) -> Directions:
+) -> DirectionsInView:
     """Sort by falling `key`, cut to `span`, and keep the `limit` leading directions.
 
     Without a key they stay in their own order, and those with most variance lead.
@@ -99,4 +99,4 @@ def choose_directions(
             f"Showing {shown.size:,} of {count(len(names), 'direction')}; the rest "
             f"({percent(variance[rest].sum())} of the latent variance) are {fate}."
         )
-    return Directions(names, variance, shown, rest if pool else rest[:0], tuple(notes))
+    return DirectionsInView(names, variance, shown, rest if pool else rest[:0], tuple(notes))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.compute import compute
-from fvax.analyses.schema import BUDGET
+from fvax.results.compute import compute
+from fvax.results.variables import BUDGET
 from fvax.views.labels import position
 
 Select = Mapping[str, Hashable] | None

@@ -405,7 +405,7 @@ def test_bad_options_are_refused(options, error, words):
 
 
 def test_too_many_patterns_are_refused(monkeypatch):
-    monkeypatch.setattr("fvax.kernels.tallies.MAX_CELLS", 10)
+    monkeypatch.setattr("fvax.kernels.labels.tallies.MAX_CELLS", 10)
     with pytest.raises(ValueError, match=r"'place'.*limit"):
         fit(*clinic(), GROUPS)
 

@@ -24,7 +24,7 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import fvax
-from fvax.kernels.ordered import METHODS
+from fvax.kernels.ordered.scores import METHODS
 from tests.oracles import ar1, assert_same, correlated, repeated_measures
 
 every_method = pytest.mark.parametrize("method", METHODS)

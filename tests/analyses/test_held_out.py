@@ -28,7 +28,9 @@ def ridge_errors(y, x, base, w, train, test, penalty):
 
 @pytest.mark.parametrize(("n", "q", "c"), [(120, 6, 0), (2000, 6, 2), (40, 90, 1)])
 def test_held_out_scores_and_shares_equal_a_scikit_learn_loop(n, q, c, monkeypatch):
-    monkeypatch.setattr("fvax.kernels.held_out.best_penalty", lambda e: np.full(e.shape[1], 0.1))
+    monkeypatch.setattr(
+        "fvax.kernels.ridge.held_out.best_penalty", lambda e: np.full(e.shape[1], 0.1)
+    )
     rng = np.random.default_rng(0)
     y, x, labels = oracles.correlated(n, 2, [q // 3] * 3)
     x[:, 0] = x[:, 1] - x[:, -1]

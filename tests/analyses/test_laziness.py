@@ -80,10 +80,10 @@ def test_later_edits_to_the_inputs_do_not_reach_the_result():
 
 def test_progress_shows_on_long_work_only(capsys, monkeypatch):
     ds = fvax.decompose(*DATA)
-    monkeypatch.setattr("fvax.analyses.compute._DELAY", 1000)
+    monkeypatch.setattr("fvax.results.compute._DELAY", 1000)
     fvax.compute(ds, progress=True)
-    monkeypatch.setattr("fvax.analyses.compute._DELAY", 0)
-    monkeypatch.setattr("fvax.analyses.compute._progress", True)
+    monkeypatch.setattr("fvax.results.compute._DELAY", 0)
+    monkeypatch.setattr("fvax.results.compute._progress", True)
     fvax.set_progress(False)
     fvax.compute(ds)
     assert capsys.readouterr().err == ""

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import fvax
 from fvax import views
-from fvax.analyses.results import settings
+from fvax.results.opening import settings
 from tests import oracles
 
 

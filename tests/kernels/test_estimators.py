@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVR
 
-from fvax.kernels.estimators import fit_model
+from fvax.kernels.ordered.estimators import fit_model
 from tests.oracles import correlated
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fvax.kernels.factors import factor_and_solve, invert_lower, whitener
+from fvax.kernels.linalg import factor_and_solve, invert_lower, whitener
 
 
 def grams(stack, k, rng):

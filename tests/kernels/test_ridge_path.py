@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import RidgeCV
 
-from fvax.kernels.leave_one_out import tuned_ridge
-from fvax.kernels.ridge import PENALTIES, Products, Ridge
+from fvax.kernels.ridge.leave_one_out import tuned_ridge
+from fvax.kernels.ridge.path import PENALTIES, Products, Ridge
 from tests.oracles import correlated
 
 ALPHAS = np.logspace(-2, 8, 20)

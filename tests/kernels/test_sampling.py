@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fvax.kernels.sampling import orderings
+from fvax.kernels.shapley.sampled import orderings
 
 
 @pytest.mark.parametrize("g", [1, 2, 5, 8, 300])

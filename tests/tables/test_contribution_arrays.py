@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import fvax
-from fvax.kernels.ordered import METHODS
+from fvax.kernels.ordered.scores import METHODS
 from tests.oracles import correlated
 
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.schema import BUDGET, SCHEMA
+from fvax.results.variables import BUDGET, SCHEMA
 
 
 def attributes(kind):

@@ -41,7 +41,7 @@ def choices(labels: Iterable[Any]) -> list[tuple[str, Any]]:
 
 
 class Controls:
-    """Rows of the controls that the result supports."""
+    """ScatterRows of the controls that the result supports."""
 
     def __init__(self, state: State, curve: w.HTML) -> None:
         self._state, self._showing = state, False

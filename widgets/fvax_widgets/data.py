@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 import fvax
-from fvax.analyses.assembly import labels
 from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.analyses.options import Options
 from fvax.bases import Rungs, read_ladder
 from fvax.inputs import Bank
+from fvax.inputs.options import Options
+from fvax.results.assembly import labels
 
 SCATTER_ROWS = 2000
 # A level that nobody asked for has at most this many columns, and groups for an exact game.
@@ -21,7 +21,7 @@ _MOST_COLUMNS, _ROWS_PER_COLUMN, _MOST_GROUPS = 1000, 5, 12
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScatterRows:
     """A sample of rows, for the scatter."""
 
     latent: np.ndarray  # (*encoders, row, latent)
@@ -97,11 +97,11 @@ class Data:
             }
         )
 
-    def rows(self, sample: xr.Dataset) -> Rows:
+    def rows(self, sample: xr.Dataset) -> ScatterRows:
         """Label the computed `sample`."""
         latent, used = self._rungs.inputs[0].latent, sample["weight"].values > 0
         shape = (used.sum(), *map(len, latent.encoders.values()), -1)
-        return Rows(
+        return ScatterRows(
             np.moveaxis(sample["latent"].values[used].reshape(shape), 0, -2),
             dict(zip(self.columns, sample["raw"].values[used].T, strict=True)),
             {self.columns[j]: own.names for j, own in self._rungs.specs[0].levels.items()},

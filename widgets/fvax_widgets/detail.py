@@ -7,14 +7,14 @@ import numpy as np
 import xarray as xr
 
 from fvax import views
-from fvax.analyses.results import settings
+from fvax.results.opening import settings
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import coordinate
 from fvax_widgets import sketches
+from fvax_widgets.computations import Computations
 from fvax_widgets.panels import share, swatch
 from fvax_widgets.result import View
 from fvax_widgets.scene import direction_names
-from fvax_widgets.workshop import Workshop
 
 _FEATURES = 7
 _OTHER_LATENT = (
@@ -54,7 +54,7 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
     )
 
 
-def scatter(work: Workshop, view: View | None) -> str:
+def scatter(work: Computations, view: View | None) -> str:
     """The chosen direction's score against a feature, once rows have been sampled."""
     rows, state = work.rows, work.state
     if view is None or rows is None or state.direction is None:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from fvax import plot
 from fvax_widgets import panels
 from fvax_widgets.chart import Chart
+from fvax_widgets.computations import Computations
 from fvax_widgets.controls import Controls, field, styled
 from fvax_widgets.data import Data
 from fvax_widgets.detail import detail, scatter
@@ -22,7 +23,6 @@ from fvax_widgets.page import page
 from fvax_widgets.result import Result, View
 from fvax_widgets.scene import chart_state, compose, to_json
 from fvax_widgets.state import NULL_LINES, State
-from fvax_widgets.workshop import Workshop
 
 # A small fit ends within this, and so has its picture even in a notebook that is run headless.
 _GRACE = 1.5  # seconds
@@ -63,7 +63,7 @@ class Explorer(w.VBox, State):
     >>> explorer.close()
     """
 
-    _work: Workshop
+    _work: Computations
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Explorer(w.VBox, State):
         **state: Any,
     ) -> None:
         self._start(Result(ds), data.columns if data else (), state)
-        self._work = Workshop(self, ceilings, data, self._arrived, self._show_progress)
+        self._work = Computations(self, ceilings, data, self._arrived, self._show_progress)
         self._displays: list[DisplayHandle] = []
         names = ("header", "status", "curve", "alerts", "caption", "key", "detail", "scatter")
         self._panels = shown = {name: styled(w.HTML(), f"fvax-{name}-panel") for name in names}

@@ -9,12 +9,12 @@ from typing import Any
 from fvax import views
 from fvax_widgets import panels
 from fvax_widgets.chart import bokeh_script, empty_figure, static
+from fvax_widgets.computations import Computations
 from fvax_widgets.controls import chip_styles, text
 from fvax_widgets.detail import detail
 from fvax_widgets.result import View
 from fvax_widgets.scene import chart_state, compose, to_json
 from fvax_widgets.state import NULL_LINES
-from fvax_widgets.workshop import Workshop
 
 MOST_BYTES = 20e6
 
@@ -22,7 +22,7 @@ _TOO_MANY = "there are too many sets of groups to store"
 _NO_DETAILS = "This page has no details for this set of groups. Switch every group on to see them."
 
 
-def page(work: Workshop, current: View) -> str:
+def page(work: Computations, current: View) -> str:
     """The page, opening on the `current` view."""
     state, result = work.state, work.result
     levels: list[Any] = sorted(result.levels) or [None]
@@ -97,7 +97,7 @@ def page(work: Workshop, current: View) -> str:
 """
 
 
-def _controls(work: Workshop, levels: list, replays: bool) -> str:
+def _controls(work: Computations, levels: list, replays: bool) -> str:
     state, result = work.state, work.result
     chips = "".join(
         f'<button class="fvax-chip fvax-color-{color}" title="{escape(group)}"'

@@ -10,9 +10,9 @@ import xarray as xr
 from fvax import views
 from fvax.views.labels import count
 from fvax.views.measures import noise_floor
+from fvax_widgets.computations import Computations
 from fvax_widgets.scene import Scene
 from fvax_widgets.sketches import ladder_curve
-from fvax_widgets.workshop import Workshop
 
 _LISTED = 12
 _REFITTING = "Held-out figures, intervals and feature weights follow with the refit."
@@ -161,7 +161,7 @@ def glossary(scene: Scene) -> str:
 
 
 def around(
-    work: Workshop, scene: Scene | None, groups: tuple[str, ...], level: int | None
+    work: Computations, scene: Scene | None, groups: tuple[str, ...], level: int | None
 ) -> dict[str, str]:
     """Every panel around the chart, by name, with no direction in detail."""
     result, state, busy = work.result, work.state, bool(work.running())

@@ -11,7 +11,7 @@ from dask.base import is_dask_collection
 
 import fvax
 from fvax import views
-from fvax.analyses.results import check_result
+from fvax.results.opening import check_result
 from fvax.views.measures import SUFFIXES
 from fvax.views.reading import coordinate
 

@@ -1,0 +1,1 @@
+"""From the sample to the population: resampling, adjustment and intervals."""

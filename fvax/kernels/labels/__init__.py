@@ -1,0 +1,1 @@
+"""Patterns of labels, and the ceilings that they set."""

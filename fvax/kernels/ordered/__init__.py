@@ -1,0 +1,1 @@
+"""What each group adds to a held-out score, in a given order."""

@@ -1,0 +1,105 @@
+"""Fit a user's scikit-learn regressor to many targets, and tell whether it is linear."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fvax.kernels.ridge.leave_one_out import tuned_ridge
+
+# Only these classes of scikit-learn's own count as linear: a subclass could predict anything,
+# and having `coef_` proves nothing (PoissonRegressor has it).
+_LINEAR = {
+    *("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "ARDRegression", "PLSRegression"),
+    *("Lasso", "LassoCV", "LassoLars", "LassoLarsCV", "LassoLarsIC", "Lars", "LarsCV"),
+    *("MultiTaskLasso", "MultiTaskLassoCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV"),
+    *("ElasticNet", "ElasticNetCV", "OrthogonalMatchingPursuit", "OrthogonalMatchingPursuitCV"),
+    *("HuberRegressor", "QuantileRegressor", "TheilSenRegressor", "SGDRegressor", "LinearSVR"),
+    *("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler", "PCA", "TruncatedSVD"),
+    *("VarianceThreshold", "SelectKBest", "SelectPercentile"),
+}
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A fitted model."""
+
+    predict: Callable[[np.ndarray], np.ndarray]  # (row, column) -> (row, target)
+    n_targets: int
+    linear: bool
+
+    @classmethod
+    def affine(cls, coefficients: np.ndarray, intercept: np.ndarray) -> "Predictor":
+        return cls(lambda x: x @ coefficients + intercept, len(intercept), True)
+
+
+def fit_model(model: Any, x: np.ndarray, y: np.ndarray) -> Predictor:
+    """Fit a clone to all (row, target) targets, or one clone to each if it takes only one.
+
+    Tags do not tell which: searches, pipelines and users' classes often misreport it. So the
+    model is asked, and a fault of its own is raised by the second attempt.
+    """
+    if not x.shape[1]:
+        return Predictor.affine(np.zeros((0, y.shape[1])), y.mean(0))
+    if _is_plain_ridge_cv(model) and (found := tuned_ridge(x, y, np.ravel(model.alphas))):
+        return Predictor.affine(*found)
+    together, apart = [y], list(y.T)
+    first, second = (together, apart) if y.shape[1] > 1 else (apart, together)
+    try:
+        return _fit_clones(model, x, first)
+    except (IndexError, TypeError, ValueError):
+        return _fit_clones(model, x, second)
+
+
+def is_linear(fitted: Any) -> bool:
+    """Whether a fitted estimator is known to be an affine map of its input."""
+    name = _own_name(fitted)
+    if name == "Pipeline":
+        return all(step in (None, "passthrough") or is_linear(step) for _, step in fitted.steps)
+    if name == "MultiOutputRegressor":
+        return all(map(is_linear, fitted.estimators_))
+    if name in ("GridSearchCV", "RandomizedSearchCV"):
+        return is_linear(fitted.best_estimator_)
+    if name in ("SVR", "NuSVR", "KernelRidge"):
+        return fitted.kernel == "linear"
+    return name in _LINEAR and not getattr(fitted, "clip", False)
+
+
+def _own_name(estimator: Any) -> str:
+    """The name of the estimator's class if that is scikit-learn's own, and else ""."""
+    kind = type(estimator)
+    return kind.__name__ if kind.__module__.startswith("sklearn.") else ""
+
+
+def _is_plain_ridge_cv(model: Any) -> bool:
+    """Whether this is a RidgeCV that picks one positive penalty by leave-one-out squared error."""
+    if _own_name(model) != "RidgeCV":
+        return False
+    settings, usual = model.get_params(), type(model)().get_params()
+    alphas = np.asarray(settings.pop("alphas"))
+    proper = alphas.dtype.kind in "iuf" and alphas.ndim == 1 and len(alphas) > 0
+    unchanged = all(value is usual[name] for name, value in settings.items())
+    return unchanged and proper and bool(((alphas > 0) & np.isfinite(alphas)).all())
+
+
+def _fit_clones(model: Any, x: np.ndarray, targets: list[np.ndarray]) -> Predictor:
+    """One clone for each array of `targets`. All get copies, since a model may work in place."""
+    from sklearn.base import clone
+
+    clones = [clone(model, safe=False) for _ in targets]
+    for own, y in zip(clones, targets, strict=True):
+        own.fit(x.copy(), y.copy())
+    n_targets = sum(y.size for y in targets) // len(x)
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        found = np.column_stack([np.asarray(own.predict(rows.copy()), float) for own in clones])
+        if found.shape != (len(rows), n_targets):
+            raise ValueError(
+                f"{type(model).__name__}.predict gave an array of shape {found.shape} for "
+                f"{len(rows):,} rows and {n_targets:,} targets. It must give one value for each."
+            )
+        return found
+
+    predict(x[:2])
+    return Predictor(predict, n_targets, all(map(is_linear, clones)))

@@ -1,0 +1,1 @@
+"""Ridge regression, its penalties, and held-out R²."""

@@ -1,0 +1,82 @@
+"""One step of the elimination tree: a stack of coalitions each skips, and takes, the next group.
+
+A node holds what its coalition leaves unexplained of the groups to come and of the directions.
+`branch` doubles the stack, skipping half first, and gives each taker's gain and added rank.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fvax.kernels.linalg import significant, squares, whitener
+
+Rank = np.ndarray | int
+
+
+@dataclass(frozen=True)
+class GramNodes:
+    """Schur complements, as (node, column, column + direction) tables of [gram | cross].
+
+    With a `test` table of the same shape, a gain is the fall in squared error on the test rows.
+    """
+
+    table: np.ndarray
+    test: np.ndarray | None = None
+
+    def __getitem__(self, nodes: slice) -> "GramNodes":
+        return GramNodes(self.table[nodes], None if self.test is None else self.test[nodes])
+
+    def branch(self, width: int, tied: int) -> tuple["GramNodes", np.ndarray, Rank]:
+        rest = self.table.shape[1] - width
+        whiten, rank = whitener(self.table[:, :width, :width], tied)
+        panel = _times(whiten, self.table[:, :width, width:])
+        table = _skip_and_take(self.table, width, panel[:, :, :rest], panel)
+        if self.test is None:
+            return GramNodes(table), squares(panel[:, :, rest:]), rank
+        coefficients = _times(whiten.mT, panel)
+        before = self.test[:, :width, width:]
+        after = before - _times(self.test[:, :width, :width], coefficients)
+        left = np.concatenate([coefficients[:, :, :rest], before[:, :, :rest]], axis=1)
+        test = _skip_and_take(self.test, width, left, np.concatenate([after, coefficients], axis=1))
+        both = before[:, :, rest:] + after[:, :, rest:]
+        gain = np.einsum("nwd,nwd->nd", coefficients[:, :, rest:], both)
+        return GramNodes(table, test), gain, rank
+
+
+@dataclass(frozen=True)
+class RootNodes:
+    """Residual pseudo-rows, (node, row, column + direction), with columns in units of their noise.
+
+    Slower than GramNodes, but exact where different groups nearly reproduce each other.
+    """
+
+    table: np.ndarray
+    n_directions: int
+
+    def __getitem__(self, nodes: slice) -> "RootNodes":
+        return RootNodes(self.table[nodes], self.n_directions)
+
+    def branch(self, width: int, tied: int) -> tuple["RootNodes", np.ndarray, Rank]:
+        left, singular, _ = np.linalg.svd(self.table[:, :, :width], full_matrices=False)
+        live = significant(singular, width)
+        left *= live[:, None]
+        rest = self.table[:, :, width:]
+        panel = left.mT @ rest
+        nodes = RootNodes(np.concatenate([rest, rest - left @ panel]), self.n_directions)
+        return nodes, squares(panel[:, :, -self.n_directions :]), live.sum(1)
+
+
+def _times(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`left @ right`; matmul is slow on an inner dimension of 1."""
+    return (np.multiply if left.shape[-1] == 1 else np.matmul)(left, right, out=out)
+
+
+def _skip_and_take(
+    table: np.ndarray, width: int, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """The table without its first `width` columns, then the same less `left.T @ right`."""
+    rest = table[:, width:, width:]
+    both = np.empty((2, *rest.shape))
+    both[0] = rest
+    np.subtract(both[0], _times(left.mT, right, both[1]), out=both[1])
+    return both.reshape(2 * len(rest), *rest.shape[1:])

@@ -1,0 +1,124 @@
+"""Turn played games and scored folds into the figures of a budget. Directions lead each array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fvax.kernels.inference.adjustment import Jackknife, by_formula
+from fvax.kernels.regression import Regression
+from fvax.kernels.ridge.held_out import Fold
+from fvax.kernels.shapley.coalitions import Coalitions, Played
+from fvax.kernels.shapley.game import Game
+
+
+def weighted_total(
+    weights: Sequence[np.ndarray], values: Sequence[np.ndarray], n_encoders: int
+) -> np.ndarray:
+    """Each encoder's weighted mean over chunks of directions, passing over those of no weight.
+
+    Chunks of (*lead, encoder * direction) weights and (*lead, encoder * direction, *rest) values
+    give (*lead, encoder, *rest).
+    """
+    lead, rest = weights[0].shape[:-1], values[0].shape[weights[0].ndim :]
+    total, mass = 0.0, 0.0
+    for weight, value in zip(weights, values, strict=True):
+        weight = weight.reshape(*lead, n_encoders, 1, -1)
+        value = value.reshape(*lead, n_encoders, weight.shape[-1], -1)
+        total = total + weight @ (value if weight.all() else np.where(weight.mT > 0, value, 0))
+        mass = mass + weight.sum(-1, keepdims=True)
+    return np.reshape(total / mass, (*lead, n_encoders, *rest))
+
+
+def has_columns(game: Game) -> np.ndarray:
+    """(group,) whether each adds any rank to the covariates."""
+    return game.widths[np.argsort(game.order)] > 0
+
+
+def in_sample_shares(played: Played, fit: Regression, present: np.ndarray) -> np.ndarray:
+    return np.maximum(played.share, 0) * present + 0 * fit.r2[:, None]
+
+
+def in_sample_values(played: Played, fit: Regression, stored: Coalitions) -> np.ndarray:
+    values = played.gains(stored)
+    values += fit.covariate_r2[:, None]
+    values[:, -1] = fit.r2
+    return np.minimum(values, fit.r2[:, None], out=values)
+
+
+def alone(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    return np.maximum(values[..., stored.single] - values[..., :1], 0)
+
+
+def unique(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    return np.maximum(values[..., -1:] - values[..., stored.all_but], 0)
+
+
+def coalition_ranks(played: Played, fit: Regression, stored: Coalitions) -> np.ndarray:
+    return played.ranks(stored) + fit.covariate_rank
+
+
+def adjusted_shares(
+    played: Played, refits: Played, jackknife: Jackknife, present: np.ndarray
+) -> np.ndarray:
+    """`refits` is the sum of the jackknife's games."""
+    if jackknife.refits or not jackknife.enough_units:
+        return jackknife.adjust(played.share, refits.share) * present
+    return played.share_adj * present
+
+
+def adjusted_values(
+    values: np.ndarray,
+    ranks: np.ndarray,
+    refits: Played,
+    jackknife: Jackknife,
+    fit: Regression,
+    stored: Coalitions,
+) -> np.ndarray:
+    if not jackknife.refits:
+        return by_formula(values, ranks, fit.n_rows)
+    covariates = np.sum([refit.covariate_r2 for refit in jackknife.refits], axis=0)
+    return jackknife.adjust(values, refits.gains(stored) + covariates[:, None])
+
+
+def held_out_r2(folds: Sequence[Fold], covariates_only: bool = False) -> np.ndarray:
+    """R² with errors pooled over the folds."""
+    errors = [fold.covariate_error if covariates_only else fold.error for fold in folds]
+    return 1 - np.sum(errors, axis=0) / _total(folds)
+
+
+def fold_r2(folds: Sequence[Fold]) -> np.ndarray:
+    """(fold, direction)."""
+    return np.array([held_out_r2([fold]) for fold in folds])
+
+
+def held_out_covariate_r2(folds: Sequence[Fold], n_covariates: int) -> np.ndarray:
+    return held_out_r2(folds, covariates_only=True) * bool(n_covariates) + 0.0
+
+
+def held_out_shares(
+    played: Played, folds: Sequence[Fold], n_covariates: int, present: np.ndarray
+) -> np.ndarray:
+    """Without covariates the empty coalition is worth 0, so groups share the intercept's cost."""
+    intercept = held_out_r2(folds, covariates_only=True) - held_out_covariate_r2(
+        folds, n_covariates
+    )
+    present = present | ~present.any()
+    spread = intercept[:, None] / present.sum()
+    return (played.share / _total(folds)[:, None] + spread) * present
+
+
+def held_out_values(
+    played: Played,
+    folds: Sequence[Fold],
+    n_covariates: int,
+    present: np.ndarray,
+    stored: Coalitions,
+) -> np.ndarray:
+    fitted = stored.member[:, present | ~present.any()].any(1) | bool(n_covariates)
+    base = held_out_r2(folds, covariates_only=True)
+    return (played.gains(stored) / _total(folds)[:, None] + base[:, None]) * fitted
+
+
+def _total(folds: Sequence[Fold]) -> np.ndarray:
+    total = np.sum([fold.total for fold in folds], axis=0)
+    return np.where(total > 0, total, np.nan)

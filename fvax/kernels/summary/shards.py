@@ -1,0 +1,239 @@
+"""Reduce rows to a summary that can give the moments of any union of shards.
+
+A summary holds the rows themselves while they are smaller than their shards' moments, and the
+moments after that. All that follows it is independent of the number of rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from fvax.kernels.summary.conditioning import (
+    Conditioning,
+    Origin,
+    complete,
+    condition,
+    strong_columns,
+)
+from fvax.kernels.summary.moments import Moments
+
+# Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
+_SLAB = 2**18
+_TABLE = 2**22
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as they were given: (n, .) design columns in parts, targets, and weights."""
+
+    design: Sequence[np.ndarray]
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def origins(self, x_precision: np.ndarray, y_precision: float) -> tuple[Origin, Origin]:
+        """The origins of the design, intercept first, and of the targets."""
+        usable = self.weights is not None and self.weights.any()
+        weights = np.asarray(self.weights) if usable else np.ones(len(self))
+        *x, y = (weights / weights.sum() @ part for part in (*self.design, self.targets))
+        return Origin(np.concatenate([[0], *x]), np.append(0, x_precision)), Origin(y, y_precision)
+
+    @property
+    def by_column(self) -> bool:
+        """Whether the widest part lies column by column in memory, as a frame's values do."""
+        return _by_column(max((*self.design, self.targets), key=np.size))
+
+    def taken(self, order: np.ndarray) -> "Rows":
+        *design, targets = (_take(part, order) for part in (*self.design, self.targets))
+        return Rows(design, targets, None if self.weights is None else self.weights[order])
+
+    def shifted(
+        self,
+        origins: tuple[Origin, Origin],
+        at: slice = slice(None),
+        layout: Literal["C", "F"] = "C",
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
+        y = np.subtract(self.targets[at], origins[1].shift, order=layout)
+        x = np.empty((len(y), len(origins[0].shift)), order=layout)
+        x[:, 0], start = 1, 1
+        for part in self.design:
+            columns = slice(start, start := start + part.shape[1])
+            np.subtract(part[at], origins[0].shift[columns], out=x[:, columns])
+        if self.weights is not None:
+            root = np.sqrt(self.weights[at])[:, None]
+            x *= root
+            y *= root
+        return x, y
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """Shifted and weighted rows in the summary's conditioning, and the shard of each."""
+
+    x: np.ndarray
+    y: np.ndarray
+    shard: np.ndarray | None = None
+
+    def by_shard(self, n_shards: int) -> Moments:
+        rows = (self.shard == shard for shard in range(n_shards))
+        first, *rest = (Moments.of(self.x[own], self.y[own]) for own in rows)
+        return first.map(lambda *sums: np.stack(sums), *rest)
+
+
+@dataclass(frozen=True)
+class Summary:
+    total: Moments
+    shards: Moments | KeptRows
+    conditioning: Conditioning
+    # (shard, encoder, latent, latent) products within each encoder, until directions are chosen.
+    target_blocks: np.ndarray | None = None
+
+    def subset(self, chosen: np.ndarray) -> Moments:
+        """The moments of the shards marked in the boolean `chosen`."""
+        if 2 * np.count_nonzero(chosen) > len(chosen):
+            return self.total - self.subset(~chosen)
+        if isinstance(self.shards, Moments):
+            return self.shards.map(partial(_sum_of, shards=np.flatnonzero(chosen)))
+        rows = np.flatnonzero(chosen[self.shards.shard])
+        return Moments.of(_take(self.shards.x, rows), _take(self.shards.y, rows))
+
+    def with_shards(self, shard: np.ndarray) -> "Summary":
+        """Held rows, now with the (n,) shard of each."""
+        assert isinstance(self.shards, KeptRows)
+        return replace(self, shards=replace(self.shards, shard=shard))
+
+
+def tabulate(summary: Summary, n_shards: int) -> Summary:
+    """The summary as moments by shard, if small: the many sets of a search are then only sums."""
+    kept, total = summary.shards, summary.total
+    if isinstance(kept, KeptRows) and n_shards * (total.xx.size + total.xy.size) <= _TABLE:
+        return replace(summary, shards=kept.by_shard(n_shards))
+    return summary
+
+
+def keep_rows(rows: Rows, origins: tuple[Origin, Origin]) -> Summary:
+    """Summarise all the rows by keeping them."""
+    x, y = rows.shifted(origins)
+    x, gram, conditioning = condition(x, origins[0])
+    counted = Moments.of(x[:, :1], y)
+    return Summary(replace(counted, xx=gram, xy=x.T @ y), KeptRows(x, y), conditioning)
+
+
+def accumulate(
+    rows: Rows, origins: tuple[Origin, Origin], shard: np.ndarray, n_shards: int, n_blocks: int
+) -> Summary | None:
+    """Summarise a chunk of rows by shard; None if they have no weight.
+
+    Products among the targets are kept within each of `n_blocks` equal blocks, if any.
+    """
+    shards, blocks = _shard_sums(rows, origins, shard, n_shards, n_blocks)
+    gram = shards.xx.sum(0)
+    if not gram[0, 0]:
+        return None
+    conditioning = Conditioning.own(np.diag(gram), origins[0])
+    strong = strong_columns(gram, conditioning.noise)
+    if len(strong) < len(gram):
+        x, y = rows.shifted(origins)
+        x, conditioning = complete(x, strong, gram[np.ix_(strong, strong)], conditioning)
+        if x.shape[1] == len(strong):
+            xx = shards.xx.take(strong, axis=1).take(strong, axis=2)
+            shards = replace(shards, xx=xx, xy=shards.xy[:, strong])
+        else:
+            shards = KeptRows(x, y, shard).by_shard(n_shards)
+    return _of_shards(shards, conditioning, blocks)
+
+
+def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summary | None:
+    """The summary of two accumulated chunks together."""
+    if first is None or second is None:
+        return first or second
+    assert isinstance(first.shards, Moments) and isinstance(second.shards, Moments)
+    blocks = first.target_blocks
+    if blocks is not None:
+        blocks = blocks + second.target_blocks
+    if first.conditioning.mix is None and second.conditioning.mix is None:
+        total = first.total + second.total
+        conditioning = Conditioning.own(np.diag(total.xx), origin)
+        return Summary(total, first.shards + second.shards, conditioning, blocks)
+    # A chunk's triangular factor stands in for its rows, so the joint basis needs no second pass.
+    roots = [np.linalg.cholesky(chunk.total.xx).T for chunk in (first, second)]
+    stand_ins = [
+        root if chunk.conditioning.mix is None else root @ chunk.conditioning.mix
+        for root, chunk in zip(roots, (first, second), strict=True)
+    ]
+    joint, _, conditioning = condition(np.vstack(stand_ins), origin)
+    changes = map(np.linalg.solve, roots, np.split(joint, [len(roots[0])]))
+    shards = first.shards.rebased(next(changes)) + second.shards.rebased(next(changes))
+    return _of_shards(shards, conditioning, blocks)
+
+
+def with_weight(summary: Summary | None) -> Summary:
+    """The summary of all the rows, if any has weight. Lazy weights are first seen here."""
+    if summary is None or not summary.total.count:
+        raise ValueError("All the weights are zero. Give at least two rows a positive weight.")
+    return summary
+
+
+def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
+    """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
+    return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)
+
+
+def _by_column(matrix: np.ndarray) -> bool:
+    return matrix.strides[0] < matrix.strides[1]
+
+
+def _take(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`matrix[rows]`, in the same layout. `take` is faster, but first makes a contiguous copy."""
+    if matrix.flags.c_contiguous:
+        return matrix.take(rows, axis=0)
+    if not _by_column(matrix) or len(rows) < len(matrix) // 2:
+        return matrix[rows]
+    taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype, "F")
+    for column, out in zip(matrix.T, taken.T, strict=True):
+        column.take(rows, out=out, mode="clip")
+    return taken
+
+
+def _sum_of(sums: np.ndarray, shards: np.ndarray) -> np.ndarray:
+    total = np.zeros(sums.shape[1:])
+    for shard in shards:
+        total += sums[shard]
+    return total
+
+
+def _of_shards(shards: Moments, conditioning: Conditioning, blocks: np.ndarray | None) -> Summary:
+    return Summary(shards.map(lambda sums: sums.sum(0)), shards, conditioning, blocks)
+
+
+def _shard_sums(
+    rows: Rows, origins: tuple[Origin, Origin], shard: np.ndarray, n_shards: int, n_blocks: int
+) -> tuple[Moments, np.ndarray | None]:
+    p, m = (len(origin.shift) for origin in origins)
+    sums = Moments(*(np.zeros((n_shards, *shape)) for shape in [(p, p), (p, m), (m,), (), ()]))
+    blocks = np.zeros((n_shards, n_blocks, m // n_blocks, m // n_blocks)) if n_blocks else None
+    order = np.argsort(shard.astype(np.min_scalar_type(n_shards)), kind="stable")
+    slab = max(_SLAB // (p + m), 2 * p, 512)
+    # Picking scattered rows out of columns would read them all again for each shard.
+    if by_column := rows.by_column:
+        rows = rows.taken(order)
+    for c, (first, last) in enumerate(pairwise([0, *np.bincount(shard).cumsum()])):
+        for start in range(first, last, slab):
+            at = slice(start, min(start + slab, last))
+            if by_column:
+                x, y = rows.shifted(origins, at, "F")
+            else:
+                x, y = rows.taken(order[at]).shifted(origins)
+            for name, value in vars(Moments.of(x, y)).items():
+                getattr(sums, name)[c] += value
+            if blocks is not None:
+                stacked = by_encoder(y, n_blocks)
+                blocks[c] += stacked.mT @ stacked
+    return sums, blocks

@@ -1,0 +1,1 @@
+"""Results as Datasets: their table of variables, and all that assembles or reads one."""
