@@ -9,13 +9,17 @@ import fvax
 from fvax.results.variables import SCHEMA, VARIABLES
 
 PAGE = """\
-<!-- Written by docs/write_variables.py from fvax/analyses/schema.py. Edit those. -->
+<!-- Written by docs/write_variables.py from fvax/results/variables.py. Edit those. -->
 
 # Variables
 
 These are the contents of a result of schema {schema}. Each variable's meaning is its `long_name`.
 If the latent array has further dimensions, such as `layer`, they come first in every variable that
 depends on the codes.
+
+Text and booleans are coordinates, so that `where`, `round` and `mean` work on a result. They are
+read like any variable, as `ds.resampling_unit`, and are computed along with the variables that they
+label.
 
 ## decompose and ladder
 
@@ -40,17 +44,23 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | `latent` | | the latent columns |
 | `group` | | the groups, in the order given |
 | `group_color` | group | the group's place in the palette, which it keeps when others are dropped |
+| `group_key` | group | the name that the group was fitted under, which survives a renaming |
 | `feature` | | the encoded columns; the source columns in a ladder and in ceilings |
-| `feature_group` | feature | the group that a feature is in |
+| `feature_key` | feature | the same for a feature |
+| `feature_group` | feature | the `group_key` of the group that a feature is in |
+| `feature_level` | feature | the level of a label that a feature indicates, or an empty text |
 | `feature_source` | feature | the column that a feature was encoded from |
+| `column` | | the encoded columns, by position; a ladder pads them to its widest level |
+| `other_column` | | the same again |
+| `coalition` | | the number of a set of groups |
 | `member` | coalition, group | whether the group is in the set |
 | `fold` | | the fold's number |
 | `bootstrap` | | the replicate's number |
 | `ci_bound` | | `lower` and `upper` |
 | `level` | | the level of a ladder |
 
-A `coalition` is a set of groups. It has a position but no label: look it up in `member`. A large
-result holds only the empty, single, all-but-one and full sets.
+Look a `coalition` up in `member`. A large result holds only the empty, single, all-but-one and full
+sets. The variables along `column` let `fvax.names` work out Johnson weights once a group is dropped.
 
 ## Attributes
 
@@ -71,17 +81,18 @@ WORDS = {"n_bootstrap": "`n_bootstrap`", "covariates": "`covariates`", "shapley"
 def table(kind: str, analysis: Callable, *options: dict) -> str:
     """One kind's variables. Calls with each of the `options` tell which ones they add or remove."""
     latent, features = np.random.default_rng(0).integers(2, size=(2, 200, 2))
-    default = set(analysis(latent, features))
+    default = set(analysis(latent, features).variables)
     needs = {}
     for option in options:
         ((key, value),) = option.items()
-        found = set(analysis(latent, features, **option))
+        found = set(analysis(latent, features, **option).variables)
         written = WORDS.get(key, f"`{key}={value!r}`".replace("'", '"'))
         needs |= dict.fromkeys(found - default, f"only with {written}")
         needs |= dict.fromkeys(default - found, f"not with {written}")
     rows = ["| Variable | Dimensions | Meaning |", "|---|---|---|"]
     for name, variable in VARIABLES[kind].items():
         meaning = variable.long_name + (f" ({needs[name]})" if name in needs else "")
+        meaning += "; a coordinate" if variable.coordinate else ""
         rows.append(f"| `{name}` | {', '.join(variable.dims)} | {meaning} |")
     return "\n".join(rows)
 

@@ -24,6 +24,7 @@ from fvax.exceptions import (
     SampleSizeWarning,
     SamplingWarning,
     SaturatedWarning,
+    SlowGameWarning,
     TooFewUnitsWarning,
 )
 from fvax.results.compute import compute, set_progress
@@ -35,15 +36,26 @@ if TYPE_CHECKING:
     from fvax_widgets import explore
 
     from fvax import datasets, plot
-    from fvax.tables import (
-        FeatureGroundedDecomposition,
-        capacity_ladder,
+    from fvax.tables.contributions import (
         contrib_concat,
         contrib_permute_below,
         contrib_permute_current,
-        direction_r2,
         run_experiments,
     )
+    from fvax.tables.decomposition import FeatureGroundedDecomposition
+    from fvax.tables.ladder import capacity_ladder
+    from fvax.tables.screen import direction_r2
+
+_LOADED_ON_USE = {
+    "FeatureGroundedDecomposition": "fvax.tables.decomposition",
+    "capacity_ladder": "fvax.tables.ladder",
+    "contrib_concat": "fvax.tables.contributions",
+    "contrib_permute_below": "fvax.tables.contributions",
+    "contrib_permute_current": "fvax.tables.contributions",
+    "direction_r2": "fvax.tables.screen",
+    "explore": "fvax_widgets",
+    "run_experiments": "fvax.tables.contributions",
+}
 
 __all__ = [
     "BasisWarning",
@@ -58,6 +70,7 @@ __all__ = [
     "SampleSizeWarning",
     "SamplingWarning",
     "SaturatedWarning",
+    "SlowGameWarning",
     "TooFewUnitsWarning",
     "__version__",
     "capacity_ladder",
@@ -87,8 +100,8 @@ def __getattr__(name: str) -> Any:
     """Load what needs matplotlib, scikit-learn or Bokeh on first use: each takes a second."""
     if name in ("datasets", "plot"):
         return import_module(f"fvax.{name}")
-    if name in __all__:
-        return getattr(import_module("fvax_widgets" if name == "explore" else "fvax.tables"), name)
+    if name in _LOADED_ON_USE:
+        return getattr(import_module(_LOADED_ON_USE[name]), name)
     raise AttributeError(f"module 'fvax' has no attribute {name!r}")
 
 

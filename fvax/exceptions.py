@@ -1,8 +1,13 @@
 """The warnings that fvax raises. Bad input raises a plain ValueError or TypeError."""
 
-import inspect
-import os
+import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+Warn = Callable[[Warning], None]
+
+_PACKAGES = ("fvax", "fvax_widgets")
 
 
 class FvaxWarning(UserWarning):
@@ -45,6 +50,10 @@ class SamplingWarning(FvaxWarning):
     """Sampled Shapley shares stopped short of the tolerance."""
 
 
+class SlowGameWarning(FvaxWarning):
+    """The Shapley games that were asked for will take over a minute."""
+
+
 class BasisWarning(FvaxWarning):
     """A column was encoded or expanded in a way that needs a look."""
 
@@ -53,9 +62,28 @@ class ContinuousFamilyWarning(FvaxWarning):
     """A group has no ceiling, because its columns are not labels."""
 
 
+@dataclass(frozen=True)
+class CallSite:
+    """A line of the user's program."""
+
+    filename: str
+    line: int
+    module: str
+
+    @classmethod
+    def current(cls) -> "CallSite":
+        """The innermost line outside fvax and its explorer."""
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _PACKAGES:
+            frame = frame.f_back
+        return cls(frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__", ""))
+
+    def warn(self, warning: Warning) -> None:
+        """Raise a warning against this line, from any thread."""
+        namespace = getattr(sys.modules.get(self.module), "__dict__", {})
+        seen = namespace.setdefault("__warningregistry__", {})
+        warnings.warn_explicit(warning, type(warning), self.filename, self.line, self.module, seen)
+
+
 def warn_at_caller(warning: Warning) -> None:
-    """Raise a warning against the first line outside fvax."""
-    package, level, frame = os.path.dirname(__file__) + os.sep, 1, inspect.currentframe()
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(warning, stacklevel=level)
+    CallSite.current().warn(warning)

@@ -27,3 +27,18 @@ def test_a_layer_imports_nothing_above_it(layer):
     assert [
         (p.name, name) for p in files for name in imported(p) if f"{name}.".startswith(barred)
     ] == []
+
+
+def test_the_explorer_and_the_layers_never_import_the_package_itself():
+    files = [*PACKAGE.glob("*/**/*.py"), *(PACKAGE.parent / "widgets").rglob("*.py")]
+    packages = {f"fvax.{layer}" for layer in (*LAYERS, "exceptions")}
+    for path in files:
+        through = [n for n in imported(path) if n.split(".")[0] == "fvax" and n.count(".") < 2]
+        assert set(through) <= packages, path
+
+
+def test_only_the_graph_layer_builds_tasks():
+    inner = ("dask.task_spec", "dask._", "dask.highlevelgraph", "dask.optimization", "distributed")
+    files = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "widgets").rglob("*.py")]
+    found = {p.parent.name for p in files for name in imported(p) if name.startswith(inner)}
+    assert found == {"graph"}

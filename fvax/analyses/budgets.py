@@ -1,110 +1,161 @@
 """The budgets of one or more banks on the same rows: what `decompose` and `ladder` share."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.setup import design_of, layout_of, open_sample
+from fvax.analyses.games import choose_games
+from fvax.analyses.setup import design_of, open_sample, recorded_settings
+from fvax.exceptions import Warn
 from fvax.graph.budget import Budget, BudgetSettings
-from fvax.graph.facts import counted_rows, direction_facts, sample_facts
-from fvax.graph.games import ExactPlay, SampledPlay
+from fvax.graph.facts import sample_facts
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
-from fvax.graph.tasks import Quantity
-from fvax.inputs import Bank, Inputs
-from fvax.inputs.options import Options
-from fvax.kernels.shapley.coalitions import Coalitions
-from fvax.kernels.shapley.exact import tree_work
-from fvax.kernels.shapley.game import Players
-from fvax.results.assembly import assemble, group_coords, labels
+from fvax.graph.tasks import Quantity, step
+from fvax.inputs import Bank, Study
+from fvax.results.assembly import (
+    assemble,
+    coalition_coords,
+    feature_coords,
+    group_coords,
+    labels,
+    with_totals,
+)
+from fvax.results.variables import BUDGET, Kind
 
-MAX_EXACT_GROUPS = 30
-# With shapley="auto", a game is exact up to this many groups, or this much work (about 2 s).
-_ALWAYS_EXACT, _CHEAP_WORK = 14, 2e9
-
-
-class Budgets:
-    """Lazy budgets, one for each of `banks`, which differ only in their features."""
-
-    def __init__(
-        self, banks: Sequence[Inputs], options: Options, probe: Bank | None = None
-    ) -> None:
-        """`probe` is inspected for dependent rows, in place of the first bank."""
-        self.inputs, self.options = banks[0], options
-        first, n_groups = banks[0], len(banks[0].groups)
-        designs = [design_of(first.covariates, bank.features) for bank in banks]
-        self.probe = designs[0] if probe is None else design_of(first.covariates, probe)
-        self.sample = open_sample(first, options, [self.probe, *designs])
-        n_directions = sum(self.sample.targets.direction_chunks)
-        self.exact = _is_exact(options.shapley, banks, n_directions)
-        self.stored = Coalitions.stored(n_groups, n_directions, self.exact)
-        self.budgets: list[Budget] = []
-        self.levels: list[dict[str, Quantity]] = []
-        for bank, design in zip(banks, designs, strict=True):
-            players = Players(bank.group_of, n_groups)
-            play = (
-                ExactPlay(players, self.stored)
-                if self.exact
-                else SampledPlay(players, self.stored, options.seed)
-            )
-            intervals = options.n_bootstrap > 0
-            settings = BudgetSettings(
-                play, options.tolerance, options.cv_shares, options.chunk("fold"), intervals
-            )
-            budget = Budget(self.sample, design, settings)
-            quantities = budget.quantities | {"n_features": Quantity.of(len(bank.features.columns))}
-            if intervals:
-                asked = ReplicateSettings(
-                    options.n_bootstrap, options.ci, options.chunk("bootstrap")
-                )
-                quantities |= replicate_quantities(budget, asked)
-            self.budgets.append(budget)
-            self.levels.append(quantities)
-
-    def dataset(self, kind: str, coords: dict[str, Any], **settings: Any) -> xr.Dataset:
-        """The labelled result; `coords` gives the features and any levels."""
-        inputs, sample, chunks = self.inputs, self.sample, self.budgets[0].chunks
-        coords = (
-            coords
-            | group_coords(inputs.groups)
-            | {"member": (("coalition", "group"), self.stored.member)}
-        )
-        if self.options.n_bootstrap:
-            coords |= {
-                "bootstrap": np.arange(self.options.n_bootstrap),
-                "ci_bound": labels(["lower", "upper"]),
-            }
-        shared = direction_facts(sample, chunks) | sample_facts(sample, counted_rows(chunks[0]))
-        shared["n_dropped"] = Quantity.of(inputs.n_dropped)
-        shared["n_covariates"] = Quantity.of(len(inputs.covariates.columns))
-        used = "exact" if self.exact else "sampled"
-        layout = layout_of(kind, inputs, sample, self.options, coords, shapley=used, **settings)
-        shapes = {"n_samples": inputs.latent.values.shape[0]}
-        return assemble(sample.graph, layout, shared, self.levels, shapes)
+# The most correlations among encoded columns that a result stores, over all its levels.
+MAX_CORRELATIONS = 2**21
 
 
-def feature_coords(
-    names: Sequence[str], sources: Sequence[str], groups: np.ndarray
-) -> dict[str, Any]:
-    return {
-        "feature": labels(names),
-        "feature_group": ("feature", groups),
-        "feature_source": ("feature", labels(sources)),
+def budget_result(study: Study, warn: Warn) -> xr.Dataset:
+    """The lazy budget of the study's bank or, if it has a ladder, of each level's."""
+    assert study.bank is not None
+    kind: Kind = "ladder" if study.ladder else "budget"
+    options, banks = study.options, list(study.ladder.values()) or [study.bank]
+    # Level 1 gives a ladder its raw correlations, whether or not it is listed.
+    fitted = banks if any(bank is study.bank for bank in banks) else [*banks, study.bank]
+    designs = [design_of(study, bank) for bank in fitted]
+    base = next(i for i, bank in enumerate(fitted) if bank is study.bank)
+    encodings = [(bank.columns, bank.origin, bank.plain) for bank in fitted]
+    sample = open_sample(study, [designs[base], *designs], kind, list(study.ladder), encodings)
+
+    plays = choose_games(study, sample, banks, designs, warn)
+    asked = options.tolerance, options.cv_shares, options.chunk("fold"), options.n_bootstrap > 0
+    budgets = [
+        Budget(sample, design, BudgetSettings(play, *asked))
+        for design, play in zip(designs, [*plays, plays[0]], strict=False)
+    ]
+    shared = sample_facts(sample, budgets[0].chunks) | {
+        "adjustment": Quantity.of(budgets[0].adjustment),
+        "n_covariates": Quantity.of(len(study.covariates.columns)),
+    }
+    coords = group_coords(study.groups) | coalition_coords(plays[0].stored.member)
+    levels = [_quantities(study, bank, own) for bank, own in zip(banks, budgets, strict=False)]
+    if study.ladder:
+        coords |= _source_coords(study) | {"level": np.array(list(study.ladder))}
+        raw = _of_raw_columns(study, budgets[base].quantities)
+        levels = [
+            _by_source(study, bank, own) | raw for bank, own in zip(banks, levels, strict=True)
+        ]
+    else:
+        coords |= _column_coords(study, study.bank)
+    coords |= _store_correlations(study, banks, levels)
+    if options.n_bootstrap:
+        bounds = labels(["lower", "upper"])
+        coords |= {"bootstrap": np.arange(options.n_bootstrap), "ci_bound": bounds}
+    levels = [
+        with_totals(kind, own, sample, budget.variance)
+        for own, budget in zip(levels, budgets, strict=False)
+    ]
+    settings = recorded_settings(study, sample) | {"shapley": plays[0].name}
+    return assemble(kind, study, sample, coords, settings, shared, levels, warn=warn)
+
+
+def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]:
+    options = study.options
+    widths = np.bincount(study.group_of[bank.origin], minlength=len(study.groups))
+    quantities = budget.quantities | {
+        "n_columns": Quantity.of(widths),
+        "n_features": Quantity.of(len(bank.columns)),
+    }
+    if options.n_bootstrap:
+        asked = ReplicateSettings(options.n_bootstrap, options.ci, options.chunk("bootstrap"))
+        quantities |= replicate_quantities(budget, asked)
+    return quantities
+
+
+def _column_coords(study: Study, bank: Bank) -> dict[str, Any]:
+    """A budget's features are the encoded columns."""
+    return feature_coords(bank.columns, labels(study.groups)[study.group_of[bank.origin]]) | {
+        "feature_source": ("feature", labels(study.sources)[bank.origin]),
+        "feature_level": ("feature", bank.levels),
     }
 
 
-def _is_exact(shapley: str, banks: Sequence[Inputs], n_directions: int) -> bool:
-    n_groups = len(banks[0].groups)
-    if shapley == "exact" and n_groups > MAX_EXACT_GROUPS:
-        raise ValueError(
-            f"An exact Shapley game over {n_groups} groups has 2^{n_groups} coalitions, and the "
-            f"limit is {MAX_EXACT_GROUPS} groups. Pass shapley='sampled', or merge groups."
-        )
-    if shapley != "auto":
-        return shapley == "exact"
-    widths = [np.bincount(bank.group_of, minlength=n_groups) for bank in banks]
-    return (
-        n_groups <= _ALWAYS_EXACT
-        or max(tree_work(own, n_directions) for own in widths) <= _CHEAP_WORK
-    )
+def _source_coords(study: Study) -> dict[str, Any]:
+    """A ladder's features are the sources, which are the same at every level."""
+    on, marks = study.group_of >= 0, study.features.indicators
+    sources = labels(study.sources)[on]
+    return feature_coords(list(sources), labels(study.groups)[study.group_of[on]]) | {
+        "feature_source": ("feature", sources),
+        "feature_level": (
+            "feature",
+            labels([marks[s].level if s in marks else "" for s in sources]),
+        ),
+    }
+
+
+def _of_raw_columns(study: Study, base: dict[str, Quantity]) -> dict[str, Quantity]:
+    assert study.bank is not None
+    column = np.full(len(study.sources), -1)
+    column[study.bank.origin[study.bank.plain]] = np.flatnonzero(study.bank.plain)
+    return {
+        name: _mapped(_pick, quantity, column[study.group_of >= 0])
+        for name, quantity in base.items()
+        if BUDGET[name].by_source == "raw"
+    }
+
+
+def _by_source(study: Study, bank: Bank, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
+    on = study.group_of >= 0
+    source_of = (on.cumsum() - 1)[bank.origin]
+    return {
+        name: _mapped(_sum_by, own, source_of, on.sum()) if BUDGET[name].by_source else own
+        for name, own in quantities.items()
+        if BUDGET[name].by_source != "raw"
+    }
+
+
+def _store_correlations(
+    study: Study, banks: list[Bank], levels: list[dict[str, Quantity]]
+) -> dict[str, Any]:
+    """Pad each level's columns to the widest bank's, or leave them out. Returns their labels."""
+    width = max(len(bank.columns) for bank in banks)
+    too_many = len(banks) * width**2 > MAX_CORRELATIONS
+    for bank, own in zip(banks, levels, strict=True):
+        by_column = {name: own.pop(name) for name in list(own) if "column" in BUDGET[name].dims}
+        if too_many:
+            continue
+        padding = width - len(bank.columns)
+        for name, quantity in by_column.items():
+            widths = [(0, padding if dim != "direction" else 0) for dim in BUDGET[name].dims]
+            own[name] = _mapped(np.pad, quantity, tuple(widths)) if padding else quantity
+        keys = labels(study.sources)[bank.origin] if study.ladder else bank.columns
+        own["column_feature"] = Quantity.of(labels([*keys, *[""] * padding]))
+    return {} if too_many else dict.fromkeys(("column", "other_column"), np.arange(width))
+
+
+def _mapped(function: Any, quantity: Quantity, *args: object) -> Quantity:
+    return Quantity.of(*(step(function, block, *args) for block in quantity.blocks[0]))
+
+
+def _pick(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """These columns, with NaN for -1."""
+    return np.pad(values, [(0, 0), (0, 1)], constant_values=np.nan)[:, columns]
+
+
+def _sum_by(values: np.ndarray, source_of: np.ndarray, n_sources: int) -> np.ndarray:
+    """Sum the last axis by source; for booleans, the sum is `any`."""
+    summed = np.zeros((n_sources, *values.shape[:-1]), values.dtype)
+    np.add.at(summed, source_of, values.T)
+    return summed.T

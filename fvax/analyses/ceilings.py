@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.analyses.setup import design_of, layout_of, open_sample
+from fvax.analyses.setup import design_of, open_sample, recorded_settings
+from fvax.exceptions import Warn, warn_at_caller
 from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
-from fvax.inputs import read_raw
+from fvax.inputs import Options, Study, read_study
 from fvax.inputs.labels import read_labels
-from fvax.inputs.options import Options
-from fvax.results.assembly import assemble, group_coords, labels
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splitter
+from fvax.results.assembly import assemble, feature_coords, group_coords, labels, with_totals
 
 
 def ceilings(
@@ -25,14 +26,14 @@ def ceilings(
     bins: Any = None,
     unlabeled: Any = None,
     categorical: Iterable[Any] | None = None,
-    directions: str = "pca",
+    directions: DirectionKind | int = "pca",
     weights: Any = None,
     subjects: Any = None,
-    missing: str = "raise",
-    cv: Any = "auto",
+    missing: Missing = "raise",
+    cv: Folds | Splitter = "auto",
     n_folds: int = 5,
     seed: int = 0,
-    chunks: Mapping[str, int] | None = None,
+    chunks: Chunks | None = None,
 ) -> xr.Dataset:
     """Bound what each group could ever explain, and compare that with what it explains alone.
 
@@ -65,6 +66,11 @@ def ceilings(
         Lazy. `ceiling + unlabeled_loss + within_cell_loss` is 1, and `attainment` is
         `alone / ceiling`.
 
+    References
+    ----------
+    Rich, Kang, Perona and Pachter. *Naming the Directions of a Latent Space: Feature-Grounded
+    Variance Decomposition with an Irreducible-Noise Budget.*
+
     Examples
     --------
     >>> import numpy as np, fvax
@@ -73,41 +79,42 @@ def ceilings(
     >>> ds.global_alone.round(1).item(), ds.global_ceiling.round(1).item()
     (0.0, 1.0)
     """
-    options = Options(directions, missing, cv, n_folds, seed=seed, chunks=chunks)
+    options = Options(
+        directions=directions, missing=missing, cv=cv, n_folds=n_folds, seed=seed, chunks=chunks
+    )
     declared = [categorical] if isinstance(categorical, str | int) else categorical
-    raw = read_raw(
+    study = read_study(
         latent,
         features,
         groups,
+        options,
         weights=weights,
         subjects=subjects,
-        missing=missing,
         keep_nan=True,
         categorical=() if declared is None else declared,
     )
-    read = read_labels(raw, bins, unlabeled, drop=missing == "drop")
-    raw, numbers = read.raw, np.arange(len(raw.groups))
-    design = design_of(raw.covariates, read.bank)
-    sample = open_sample(raw, options, [design])
+    return ceilings_result(study, bins, unlabeled, warn_at_caller)
+
+
+def ceilings_result(study: Study, bins: Any, unlabeled: Any, warn: Warn) -> xr.Dataset:
+    """The lazy ceilings of a study. Its covariates play no part."""
+    read = read_labels(study.without_covariates(), bins, unlabeled)
+    study, numbers = read.study, np.arange(len(study.groups))
+    assert study.bank is not None
+    design = design_of(study, study.bank)
     labelled = Labelled(
-        raw.features.values, tuple(read.families.values()), np.isin(numbers, list(read.families))
+        study.features.values, tuple(read.families.values()), np.isin(numbers, list(read.families))
     )
-    members = [np.flatnonzero(read.group_of == group) for group in numbers]
-    quantities = ceiling_quantities(sample, labelled, design, members) | {
-        "n_dropped": Quantity.of(raw.n_dropped),
-        "read_as": Quantity.of(read.kinds),
-        "unlabeled_found": Quantity.of(read.marked),
-    }
-    feature_group = labels(raw.groups)[raw.group_of]
-    coords = group_coords(raw.groups) | {
-        "feature": labels(raw.features.columns),
-        "feature_group": ("feature", feature_group),
-    }
-    recorded = {"bins": _plain(bins), "unlabeled": _plain(unlabeled)}
-    layout = layout_of("ceilings", raw, sample, options, coords, **recorded)
-    del layout.coords["fold"]
-    shapes = {"n_samples": raw.latent.values.shape[0], "feature_group": feature_group}
-    return assemble(sample.graph, layout, quantities, [{}], shapes)
+    members = [np.flatnonzero(study.group_of[study.bank.origin] == group) for group in numbers]
+    sample = open_sample(study, [design], "ceilings", labelled, members)
+    quantities, variances = ceiling_quantities(sample, labelled, design, members)
+    quantities = with_totals("ceilings", quantities, sample, variances)
+    quantities |= {"read_as": Quantity.of(read.kinds), "unlabeled_found": Quantity.of(read.marked)}
+    coords = group_coords(study.groups)
+    coords |= feature_coords(study.sources, labels(study.groups)[study.group_of])
+    settings = recorded_settings(study, sample)
+    settings |= {"bins": _plain(bins), "unlabeled": _plain(unlabeled)}
+    return assemble("ceilings", study, sample, coords, settings, quantities, warn=warn)
 
 
 def _plain(value: Any) -> Any:

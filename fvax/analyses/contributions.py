@@ -1,21 +1,19 @@
 """Ordered contributions: what each group adds, for each target, beyond the groups before it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
 import xarray as xr
 
-from fvax.analyses.setup import design_of, layout_of, open_sample
+from fvax.analyses.setup import design_of, open_sample, recorded_settings
+from fvax.exceptions import warn_at_caller
 from fvax.graph.contributions import contribution_quantities, model_folds, ridge_folds
-from fvax.graph.facts import counted_rows, direction_facts, sample_facts
-from fvax.graph.tasks import Quantity
-from fvax.inputs import read_inputs
+from fvax.graph.facts import sample_facts
+from fvax.inputs import Options, read_study
 from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe
-from fvax.inputs.options import Options, check_choice, whole_number
-from fvax.kernels.ordered.scores import METHODS, METRICS, Experiment
-from fvax.results.assembly import assemble, labels
+from fvax.inputs.options import Chunks, Folds, Missing, Splitter, check_choice, whole_number
+from fvax.kernels.ordered.scores import Experiment, Method, Metric
+from fvax.results.assembly import assemble, group_coords
 
 _SHARED_SETTINGS = ("missing", "cv", "n_folds", "seed", "subjects")
 
@@ -25,19 +23,19 @@ def contributions(
     features: Any,
     groups: Any = None,
     *,
-    method: str = "concat",
+    method: Method = "concat",
     order: Sequence[Any] | None = None,
     model: Any = None,
-    metric: str | Callable[..., Any] = "r2",
+    metric: Metric | Callable[..., Any] = "r2",
     scale: bool | Mapping[Any, bool] = True,
     pca: int | Mapping[Any, int | None] | None = None,
     n_repeats: int = 50,
-    cv: Any = "blocked",
+    cv: Folds | Splitter = "blocked",
     n_folds: int = 5,
     subjects: Any = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     seed: int = 0,
-    chunks: Mapping[str, int] | None = None,
+    chunks: Chunks | None = None,
 ) -> xr.Dataset:
     """Score what each group of features adds beyond those before it, on held-out rows.
 
@@ -79,6 +77,10 @@ def contributions(
         Lazy, with groups in the order used. `contribution` and `score` are the means of
         `contribution_fold` and `score_fold` under `fold_weight`. A constant target is NaN.
 
+    References
+    ----------
+    The three methods are those of the project *feature-specific-contribution*.
+
     Examples
     --------
     >>> import numpy as np, fvax
@@ -90,35 +92,34 @@ def contributions(
     >>> ds.contribution.values.round(1).tolist()
     [[0.5, 0.3]]
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method, get_args(Method))
     if not callable(metric):
-        check_choice("metric, unless it is a function,", metric, METRICS)
+        check_choice("metric, unless it is a function,", metric, get_args(Metric))
     n_repeats = whole_number("n_repeats", n_repeats, 1)
-    options = Options("axes", missing, cv, n_folds, seed=seed, chunks=chunks)
+    options = Options(
+        directions="axes", missing=missing, cv=cv, n_folds=n_folds, seed=seed, chunks=chunks
+    )
     estimator = None if model is None else own_model(model, options.seed)
-    inputs = read_inputs(targets, features, groups, subjects=subjects, missing=missing)
-    positions = read_order(order, inputs.groups)
-    recipe = read_recipe(inputs, positions, method, scale, pca)
+    study = read_study(targets, features, groups, options, subjects=subjects).one_hot()
+    positions = read_order(order, study.groups)
+    recipe = read_recipe(study, positions, method, scale, pca)
     experiment = Experiment(method, recipe, metric, n_repeats, options.seed)
 
-    design = design_of(inputs.covariates, inputs.features)
-    sample = open_sample(inputs, options, [design])
+    design = design_of(study, study.bank)
+    sample = open_sample(study, [design], "contributions", experiment, estimator)
     check_folds(sample.resampling.plan, experiment)
     if estimator is None:
         summaries = sample.summarise(design)
         folds = ridge_folds(sample, design, summaries, experiment)
     else:
-        summaries = sample.summarise(design_of(inputs.covariates))
+        summaries = sample.summarise(design_of(study, None))
         folds = model_folds(sample, design, summaries, experiment, estimator)
     quantities = contribution_quantities(folds, experiment, options.chunk("fold"))
-    quantities |= direction_facts(sample, summaries)
-    quantities |= sample_facts(sample, counted_rows(summaries[0]))
-    quantities["n_dropped"] = Quantity.of(inputs.n_dropped)
+    quantities |= sample_facts(sample, summaries)
 
-    names = [inputs.groups[group] for group in positions]
-    coords = {"group": labels(names), "group_color": ("group", np.array(positions))}
-    layout = layout_of("contributions", inputs, sample, options, coords)
-    recorded = {name: layout.settings[name] for name in _SHARED_SETTINGS} | {
+    names = [study.groups[group] for group in positions]
+    common = recorded_settings(study, sample)
+    recorded = {name: common[name] for name in _SHARED_SETTINGS} | {
         "method": method,
         "order": names,
         "model": None if model is None else " ".join(repr(estimator).split()),
@@ -129,5 +130,7 @@ def contributions(
         "pca": [width if recipe.reduces(i) else 0 for i, width in enumerate(recipe.widths)],
         "n_repeats": n_repeats,
     }
-    shapes = {"n_samples": inputs.latent.values.shape[0], "n_columns": np.array(recipe.widths)}
-    return assemble(sample.graph, replace(layout, settings=recorded), quantities, [{}], shapes)
+    coords = group_coords(names, positions)
+    return assemble(
+        "contributions", study, sample, coords, recorded, quantities, warn=warn_at_caller
+    )

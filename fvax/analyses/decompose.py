@@ -1,14 +1,13 @@
 """The main analysis: what share of each direction's variance each group of features explains."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import xarray as xr
 
-from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.inputs import read_inputs
-from fvax.inputs.options import Options
-from fvax.results.assembly import labels
+from fvax.analyses.budgets import budget_result
+from fvax.exceptions import warn_at_caller
+from fvax.inputs import Options, read_study
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splitter
 
 
 def decompose(
@@ -16,20 +15,20 @@ def decompose(
     features: Any,
     groups: Any = None,
     *,
-    directions: str = "pca",
+    directions: DirectionKind | int = "pca",
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
-    missing: str = "raise",
-    cv: Any = "auto",
+    missing: Missing = "raise",
+    cv: Folds | Splitter = "auto",
     n_folds: int = 5,
     cv_shares: bool = False,
     n_bootstrap: int = 0,
     ci: float = 0.95,
-    shapley: str = "auto",
+    shapley: Shapley = "auto",
     tolerance: float = 1e-3,
     seed: int = 0,
-    chunks: Mapping[str, int] | None = None,
+    chunks: Chunks | None = None,
 ) -> xr.Dataset:
     """Split each latent direction's variance among groups of features, and noise.
 
@@ -45,8 +44,9 @@ def decompose(
     groups : mapping, sequence or function, optional
         Feature -> group, group -> features, one label per column, or a function of a column's
         name. By default each column is a group.
-    directions : {"pca", "axes"}
-        Principal directions, or the latent columns as they are.
+    directions : {"pca", "axes"} or int
+        Principal directions, the latent columns as they are, or this many leading principal
+        directions. Totals describe the whole space in each case.
     covariates : table or array, optional
         Always in the model, ahead of every group.
     weights : array, (sample,), optional
@@ -80,6 +80,14 @@ def decompose(
     xarray.Dataset
         Lazy. For each direction, `share.sum("group") + covariate_r2 + noise` is 1.
 
+    References
+    ----------
+    Rich, Kang, Perona and Pachter. *Naming the Directions of a Latent Space: Feature-Grounded
+    Variance Decomposition with an Irreducible-Noise Budget.*
+
+    Lindeman, Merenda and Gold (1980), for the Shapley value of R², and Johnson (2000), for relative
+    weights. The manual's Methods page defines both.
+
     Examples
     --------
     >>> import numpy as np, fvax
@@ -91,27 +99,19 @@ def decompose(
     {'size': 0.8, 'hue': 0.0}
     """
     options = Options(
-        directions,
-        missing,
-        cv,
-        n_folds,
-        cv_shares,
-        n_bootstrap,
-        ci,
-        shapley,
-        tolerance,
-        seed,
-        chunks,
-    )
-    inputs = read_inputs(
-        latent,
-        features,
-        groups,
-        covariates=covariates,
-        weights=weights,
-        subjects=subjects,
+        directions=directions,
         missing=missing,
+        cv=cv,
+        n_folds=n_folds,
+        cv_shares=cv_shares,
+        n_bootstrap=n_bootstrap,
+        ci=ci,
+        shapley=shapley,
+        tolerance=tolerance,
+        seed=seed,
+        chunks=chunks,
     )
-    bank = inputs.features
-    coords = feature_coords(bank.columns, bank.sources, labels(inputs.groups)[inputs.group_of])
-    return Budgets([inputs], options).dataset("budget", coords)
+    study = read_study(
+        latent, features, groups, options, covariates=covariates, weights=weights, subjects=subjects
+    )
+    return budget_result(study.one_hot(), warn_at_caller)

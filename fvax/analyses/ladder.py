@@ -1,18 +1,16 @@
 """The capacity ladder: the whole budget, at each of several widths of the feature bases."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.bases import read_ladder
-from fvax.graph.tasks import Quantity, step
-from fvax.inputs.options import Options
-from fvax.kernels.regression import correlations, partial_correlations, regress
-from fvax.results.assembly import labels
+from fvax.analyses.budgets import budget_result
+from fvax.bases.levels import LEVELS, profile_study, read_levels, with_ladder
+from fvax.bases.options import Mode, read_kinds
+from fvax.exceptions import warn_at_caller
+from fvax.inputs import Options, read_study
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splitter
 
 
 def ladder(
@@ -20,16 +18,26 @@ def ladder(
     raw_features: Any,
     groups: Any = None,
     *,
-    levels: Iterable[int] = (1, 2, 4, 6, 8),
-    mode: str = "auto",
-    interactions: Any = None,
-    hurdle: Any = None,
-    categorical: Any = None,
-    circular: Any = None,
+    levels: Iterable[int] = LEVELS,
+    mode: Mode = "auto",
+    interactions: Iterable[tuple[Any, Any]] | None = None,
+    hurdle: Iterable[Any] | None = None,
+    categorical: Iterable[Any] | None = None,
+    circular: Mapping[Any, Any] | Iterable[Any] | None = None,
+    directions: DirectionKind | int = "pca",
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
-    **options: Any,
+    missing: Missing = "raise",
+    cv: Folds | Splitter = "auto",
+    n_folds: int = 5,
+    cv_shares: bool = False,
+    n_bootstrap: int = 0,
+    ci: float = 0.95,
+    shapley: Shapley = "auto",
+    tolerance: float = 1e-3,
+    seed: int = 0,
+    chunks: Chunks | None = None,
 ) -> xr.Dataset:
     """Decompose at rising capacity, to tell a stiff model from features that do not explain.
 
@@ -41,9 +49,12 @@ def ladder(
     latent, raw_features, groups
         As in `decompose`, with the features not yet encoded.
     levels : iterable of int
+        Distinct and positive.
     mode, interactions, hurdle, categorical, circular
         As in `expand_features`.
-    covariates, weights, subjects, **options
+    directions, covariates, weights, subjects, missing, cv, n_folds
+        As in `decompose`.
+    cv_shares, n_bootstrap, ci, shapley, tolerance, seed, chunks
         As in `decompose`.
 
     Returns
@@ -52,6 +63,11 @@ def ladder(
         Lazy, with the variables of `decompose` and a leading `level` dimension. `feature` holds
         the source columns and the interaction pairs.
 
+    References
+    ----------
+    Rich, Kang, Perona and Pachter. *Naming the Directions of a Latent Space: Feature-Grounded
+    Variance Decomposition with an Irreducible-Noise Budget.*
+
     Examples
     --------
     >>> import numpy as np, fvax
@@ -59,70 +75,30 @@ def ladder(
     >>> fvax.ladder(x**2, {"x": x}, levels=(1, 2)).rho.round(1).values
     array([0., 1.])
     """
-    if unknown := sorted(options.keys() - {field.name for field in fields(Options)}):
-        hint = (
-            " Each level sets it: pass levels=." if unknown[0] in ("spline_df", "harmonics") else ""
-        )
-        raise TypeError(f"ladder() has no option {unknown[0]!r}.{hint}")
-    checked = Options(**options)
-    rungs = read_ladder(
+    options = Options(
+        directions=directions,
+        missing=missing,
+        cv=cv,
+        n_folds=n_folds,
+        cv_shares=cv_shares,
+        n_bootstrap=n_bootstrap,
+        ci=ci,
+        shapley=shapley,
+        tolerance=tolerance,
+        seed=seed,
+        chunks=chunks,
+    )
+    steps, kinds = read_levels(levels), read_kinds(categorical, circular, hurdle, interactions)
+    study = read_study(
         latent,
         raw_features,
         groups,
-        levels=levels,
+        options,
         covariates=covariates,
         weights=weights,
         subjects=subjects,
-        missing=checked.missing,
-        mode=mode,
-        interactions=interactions,
-        hurdle=hurdle,
-        categorical=categorical,
-        circular=circular,
+        categorical=kinds.categorical,
+        partial_groups=True,
     )
-    budgets = Budgets(rungs.inputs, checked, probe=rungs.base)
-    position = {source: i for i, source in enumerate(rungs.sources)}
-    n_sources, first = len(position), rungs.inputs[0]
-
-    if 1 in rungs.levels:
-        base = budgets.budgets[rungs.levels.index(1)].chunks
-    else:
-        base = budgets.sample.summarise(budgets.probe)
-    column = {source: i for i, source in enumerate(rungs.base.sources)}
-    raw = np.array([column.get(source, -1) for source in rungs.sources])
-    raw[~rungs.plain] = -1
-    n_covariates = budgets.probe.n_covariates
-    of_base = {"correlation": [step(correlations, chunk.whole, n_covariates) for chunk in base]}
-    if n_covariates:
-        fits = [step(regress, chunk.whole, n_covariates) for chunk in base]
-        of_base["partial_correlation"] = [step(partial_correlations, fit) for fit in fits]
-    of_raw = {
-        name: Quantity.of(*(budgets.sample.graph.call(_pick, own, raw) for own in chunks))
-        for name, chunks in of_base.items()
-    }
-
-    for quantities, inputs in zip(budgets.levels, rungs.inputs, strict=True):
-        source_of = np.array([position[source] for source in inputs.features.sources], int)
-        quantities |= of_raw
-        for name in ("johnson", "global_johnson", "dependent"):
-            (blocks,) = quantities[name].blocks
-            quantities[name] = Quantity.of(
-                *(step(_by_source, b, source_of, n_sources) for b in blocks)
-            )
-    coords = feature_coords(rungs.sources, rungs.sources, labels(first.groups)[rungs.source_group])
-    widest = rungs.specs[np.argmax(rungs.levels)]
-    bases = {term.source: term.basis.kind for term in widest.terms}
-    coords["level"] = np.array(rungs.levels)
-    return budgets.dataset("ladder", coords, mode=mode, bases=bases, periods=widest.periods)
-
-
-def _pick(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """These columns, with NaN for -1."""
-    return np.pad(values, [(0, 0), (0, 1)], constant_values=np.nan)[:, columns]
-
-
-def _by_source(values: np.ndarray, source_of: np.ndarray, n_sources: int) -> np.ndarray:
-    """Sum the last axis by source; for booleans, the sum is `any`."""
-    summed = np.zeros((n_sources, *values.shape[:-1]), values.dtype)
-    np.add.at(summed, source_of, values.T)
-    return summed.T
+    study = with_ladder(study, profile_study(study, kinds), steps, mode)
+    return budget_result(study, warn_at_caller)

@@ -1,4 +1,4 @@
-"""From checked inputs and options to the graph's terms, the same way for every analysis."""
+"""From a study to the graph's terms, the same way for every analysis."""
 
 from collections.abc import Sequence
 from math import prod
@@ -8,51 +8,46 @@ import numpy as np
 
 from fvax.graph.sample import Design, Sample, Targets
 from fvax.graph.tasks import Graph
-from fvax.inputs import Bank, Inputs, RawInputs
+from fvax.inputs import Bank, Study
 from fvax.inputs.folds import plan_resampling
-from fvax.inputs.options import Options
-from fvax.results.assembly import Layout, labels
+from fvax.kernels.directions import Directions, Principal
 
 
-def design_of(covariates: Bank, features: Bank | None = None) -> Design:
-    banks = [covariates] if features is None else [covariates, features]
-    parts = tuple(bank.values for bank in banks if bank.columns) or (covariates.values,)
-    precision = np.concatenate([bank.precision for bank in banks])
-    return Design(parts, precision, len(covariates.columns))
+def design_of(study: Study, bank: Bank | None) -> Design:
+    """The covariates, then any bank."""
+    banks = [study.covariates] if bank is None else [study.covariates, bank]
+    parts = tuple(own.values for own in banks if own.columns) or (study.covariates.values,)
+    precision = np.concatenate([own.precision for own in banks])
+    return Design(parts, precision, len(study.covariates.columns))
 
 
-def open_sample(inputs: Inputs | RawInputs, options: Options, designs: Sequence[Design]) -> Sample:
-    """The rows, folds and directions that `designs` share; cv="auto" inspects the first."""
-    latent = inputs.latent
+def open_sample(study: Study, designs: Sequence[Design], *determinants: object) -> Sample:
+    """The rows, folds and directions that `designs` share; cv="auto" inspects the first.
+
+    `determinants` are all else that decides the analysis's tasks.
+    """
+    latent, options = study.latent, study.options
     n_encoders = prod(len(own) for own in latent.encoders.values())
-    principal = options.directions == "pca"
+    directions = _directions(study)
     targets = Targets(
-        latent.values, n_encoders, latent.precision, principal, options.chunk("direction")
+        latent.values, n_encoders, latent.precision, directions, options.chunk("direction")
     )
-    resampling = plan_resampling(latent.values.shape[0], inputs.subjects, options)
-    return Sample(Graph(), targets, inputs.weights, resampling, designs)
+    resampling = plan_resampling(study.n_rows, study.subjects, options)
+    labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
+    rows = targets, designs, study.weights, resampling, study.group_of
+    graph = Graph(*rows, *labels, options.recorded(), options.chunks, *determinants)
+    return Sample(graph, targets, study.weights, resampling, designs)
 
 
-def layout_of(
-    kind: str,
-    inputs: Inputs | RawInputs,
-    sample: Sample,
-    options: Options,
-    coords: dict[str, Any],
-    **settings: Any,
-) -> Layout:
-    """A result's layout: directions and folds, and the analysis's own `coords` and settings."""
-    chunks, n_folds = sample.targets.direction_chunks, sample.resampling.n_folds
-    common = {"direction": labels(inputs.latent.columns), "fold": np.arange(n_folds)}
-    if sample.targets.principal:
-        common |= {
-            "direction": labels([f"PC{i}" for i in range(sum(chunks))]),
-            "latent": common["direction"],
-        }
-    recorded = options.recorded() | {
-        "n_folds": options.n_folds if isinstance(options.cv, str) else n_folds,
-        "covariates": list(dict.fromkeys(inputs.covariates.sources)),
-        "weights": inputs.weights is not None,
-        "subjects": inputs.subjects is not None,
-    }
-    return Layout(kind, common | coords, inputs.latent.encoders, chunks, recorded | settings)
+def recorded_settings(study: Study, sample: Sample) -> dict[str, Any]:
+    """The options that decide the numbers, fit for JSON."""
+    options = study.options
+    n_folds = options.n_folds if isinstance(options.cv, str) else sample.resampling.n_folds
+    return options.recorded() | {"n_folds": n_folds} | study.settings
+
+
+def _directions(study: Study) -> Directions:
+    asked, columns = study.options.directions, study.latent.columns
+    if asked == "axes":
+        return Directions.axes(columns)
+    return Principal.leading(None if asked == "pca" else asked, study.n_rows, len(columns))

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from fvax.inputs.containers import Indicator
 from fvax.inputs.onehot import indicate
 
 # Rows are expanded in runs short enough for a basis's temporaries to stay in cache.
@@ -57,12 +58,15 @@ class Constant:
 class OneHot:
     """An indicator for each level but the reference."""
 
-    columns: tuple[str, ...]
-    codes: tuple[int, ...]
+    indicators: dict[int, Indicator]  # by code
     kind = "one-hot"
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(mark.name for mark in self.indicators.values())
+
     def fill(self, x: np.ndarray, out: np.ndarray) -> None:
-        indicate(x, self.codes, out.T)
+        indicate(x, list(self.indicators), out.T)
 
 
 @dataclass(frozen=True)

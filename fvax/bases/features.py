@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fvax.bases.options import Capacity, Kinds, read_kinds
+from fvax.bases.options import Capacity, Kinds, Mode, read_kinds
 from fvax.bases.planning import build_spec, profile_table
 from fvax.bases.spec import BankSpec
 from fvax.exceptions import BasisWarning, warn_at_caller
@@ -62,7 +62,7 @@ def encode_features(
 def expand_features(
     raw: Any,
     *,
-    mode: str = "auto",
+    mode: Mode = "auto",
     spline_df: int = 4,
     harmonics: int = 1,
     interactions: Iterable[tuple[Any, Any]] | None = None,
@@ -97,6 +97,10 @@ def expand_features(
         Prints each column's basis and width. `spec.transform(new_rows)` builds the same bank for
         other data.
 
+    References
+    ----------
+    Rich, Kang, Perona and Pachter. *Naming the Directions of a Latent Space.*
+
     Examples
     --------
     >>> x, y = np.random.default_rng(0).uniform(size=(2, 200))
@@ -123,7 +127,9 @@ def _build(
     spec, notes = build_spec(profile, capacity)
     for note in (*profile.notes, *notes):
         warn_at_caller(BasisWarning(note))
-    frame = as_frame(spec.expand(table.values), spec.columns, table.index, like=raw)
+    frame = as_frame(
+        spec.expand(table.values), spec.columns, spec.indicators, table.index, like=raw
+    )
     # A mapping's order sets the order of the groups in a result.
     member = profile.group_of[spec.origin]
     order = np.argsort(member, kind="stable")

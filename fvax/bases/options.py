@@ -4,13 +4,15 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import pandas as pd
 
 from fvax.inputs.names import as_name
+from fvax.inputs.options import check_choice, whole_number
 
-MODES = ("auto", "spline", "circular")
+Mode: TypeAlias = Literal["auto", "spline", "circular"]
+
 PERIODS = {
     "degrees": 360.0,
     "degree": 360.0,
@@ -37,23 +39,15 @@ class Kinds:
 class Capacity:
     """How flexible a bank is."""
 
-    mode: str = "auto"
+    mode: Mode = "auto"
     spline_df: int = 1
     harmonics: int = 1
     expanded: bool = False  # whether hurdles and interactions apply
 
     def __post_init__(self) -> None:
-        if self.mode not in MODES:
-            raise ValueError(f"mode must be 'auto', 'spline' or 'circular', not {self.mode!r}.")
-        check_positive(self.spline_df, "spline_df")
-        check_positive(self.harmonics, "harmonics")
-
-
-def check_positive(value: Any, option: str) -> int:
-    """`value` as an int, if it is a positive whole number."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{option} must be a positive integer, such as 1 or 4, not {value!r}.")
-    return int(value)
+        check_choice("mode", self.mode, get_args(Mode))
+        whole_number("spline_df", self.spline_df)
+        whole_number("harmonics", self.harmonics)
 
 
 def read_kinds(categorical: Any, circular: Any, hurdle: Any, interactions: Any) -> Kinds:

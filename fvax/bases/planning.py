@@ -102,8 +102,8 @@ def build_spec(profile: Profile, capacity: Capacity) -> tuple[BankSpec, list[str
     spec = BankSpec(tuple(terms), profile.table.levels)
     if not spec.columns:
         raise ValueError(
-            f"Every feature is constant or empty ({listing(profile.sources)}), so the bank would have "
-            "no columns. Pass features that vary."
+            f"Every feature is constant or empty ({listing(profile.sources)}), so the bank would "
+            "have no columns. Pass features that vary."
         )
     check_distinct(spec.columns, [profile.sources[k] for k in spec.origin])
     kinds = [kind for kind, _ in choices]
@@ -138,8 +138,7 @@ def _fit(profile: Profile, j: int, kind: str, width: int, capacity: Capacity) ->
     if width == 0:
         return Constant()
     if kind == "one-hot":
-        wanted = indicators(name, profile.table.levels[j])
-        return OneHot(tuple(wanted), tuple(wanted.values()))
+        return OneHot(indicators(name, profile.table.levels[j]))
     if kind == "circular":
         period = profile.periods.get(j, float(distinct[-1] - distinct[0]))
         return fit_fourier(name, distinct, period, capacity.harmonics, profile.table.precision[j])

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fvax.bases.angles import Fourier
-from fvax.bases.basis import RUN_ROWS, Basis
+from fvax.bases.basis import RUN_ROWS, Basis, OneHot
 from fvax.bases.interactions import Joint
 from fvax.inputs import Levels, Matrix
+from fvax.inputs.containers import Indicator
 from fvax.inputs.frames import as_frame, read_like
 from fvax.inputs.onehot import map_rows
 
@@ -55,6 +56,12 @@ class BankSpec:
         return np.repeat(np.arange(len(widths)), widths)
 
     @property
+    def indicators(self) -> list[Indicator]:
+        """The columns that mark a level of a label."""
+        labels = [term.basis for term in self.terms if isinstance(term.basis, OneHot)]
+        return [mark for basis in labels for mark in basis.indicators.values()]
+
+    @property
     def periods(self) -> dict[str, float]:
         """The period of each column that has a circular basis."""
         return {t.source: t.basis.period for t in self.terms if isinstance(t.basis, Fourier)}
@@ -85,7 +92,7 @@ class BankSpec:
         """
         names = tuple(term.source for term in self.terms if len(term.parents) == 1)
         values, index = read_like(new_rows, names, self.levels)
-        return as_frame(self.expand(values), self.columns, index, like=new_rows)
+        return as_frame(self.expand(values), self.columns, self.indicators, index, like=new_rows)
 
     def expand(self, values: Matrix) -> Matrix:
         """(sample, raw column) numbers and codes -> (sample, column); lazy if `values` is."""

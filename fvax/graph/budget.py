@@ -1,38 +1,38 @@
 """The tasks behind each variable of a budget, wired so that each needs only its own work."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import mul, sub
-from typing import Any
 
 import numpy as np
 
 from fvax.graph.games import ExactPlay, Outcome, SampledPlay, total
 from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
-from fvax.graph.tasks import Lazy, Quantity, attribute, step
+from fvax.graph.tasks import Lazy, Quantity, Value, attribute, step
 from fvax.kernels.directions import variances
-from fvax.kernels.inference.adjustment import Jackknife, jackknife, noise_floor, supports_intervals
+from fvax.kernels.inference.adjustment import (
+    Jackknife,
+    formula_holds,
+    jackknife,
+    noise_floor,
+    supports_intervals,
+)
+from fvax.kernels.inference.resampling import Plan
+from fvax.kernels.johnson import correlation_matrix, relative_weights, semipartial_correlations
 from fvax.kernels.regression import (
     Regression,
     correlations,
     dependent_features,
     partial_correlations,
     regress,
-    relative_weights,
 )
 from fvax.kernels.ridge.held_out import held_out_games, inner_errors, score_fold
 from fvax.kernels.shapley import payoffs
+from fvax.kernels.shapley.coalitions import alone, unique
 from fvax.kernels.shapley.game import Game, Players, in_sample_game
 from fvax.kernels.shapley.sampled import draw_size
-
-_TOTALS = {
-    "r2": "rho",
-    "covariate_r2": "covariate_rho",
-    "coalition_r2": "coalition_rho",
-    "share": "global_share",
-    "johnson": "global_johnson",
-}
+from fvax.kernels.summary.shards import Summary
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,11 @@ class Budget:
     def __init__(self, sample: Sample, design: Design, settings: BudgetSettings) -> None:
         self.sample, self.graph, self.settings = sample, sample.graph, settings
         self.n_covariates, self.play = design.n_covariates, settings.play
+        self.each, self.steps = sample.each, sample.steps
         self.chunks: list[Chunk] = sample.summarise(design)
         self.whole = [chunk.whole for chunk in self.chunks]
         self.by_shard = [chunk.by_shard for chunk in self.chunks]
+        self.tabulated = list(map(sample.tabulated, self.chunks))
         self.sizes = [chunk.n_directions for chunk in self.chunks]
         self.variance = self.each(variances, self.whole)
         self.fit = self.each(regress, self.whole, self.n_covariates)
@@ -66,27 +68,13 @@ class Budget:
         self._held_out()
         for name, chunks in self.by_direction.items():
             self.quantities[name] = Quantity.of(*chunks)
-            stem = name.removesuffix("_adj").removesuffix("_cv")
-            if stem in _TOTALS:
-                self.quantities[name.replace(stem, _TOTALS[stem])] = Quantity.of(self.total(chunks))
         rho, rho_adj = (self.total(self.by_direction[name]) for name in ("r2", "r2_adj"))
         self._facts(null_r2=step(_floor, rho, rho_adj, self.fit[0], self.jackknife[0]))
 
-    def each(self, function: Callable[..., Any], *args: Lazy) -> list[Lazy]:
-        """A task for each chunk of directions; list arguments give each its own item."""
-        return [self.graph.call(function, *own) for own in self._spread(args)]
+    def total(self, chunks: Sequence[Value]) -> Lazy:
+        return self.sample.total(self.variance, chunks)
 
-    def steps(self, function: Callable[..., Any], *args: Lazy) -> list[Lazy]:
-        """The same as `each`, for calls too cheap for a task."""
-        return [step(function, *own) for own in self._spread(args)]
-
-    def total(self, chunks: list[Lazy]) -> Lazy:
-        return step(payoffs.weighted_total, self.variance, chunks, self.sample.targets.n_encoders)
-
-    def _spread(self, args: tuple[Lazy, ...]) -> list[list[Lazy]]:
-        return [[a[j] if isinstance(a, list) else a for a in args] for j in range(len(self.sizes))]
-
-    def _facts(self, **values: Lazy) -> None:
+    def _facts(self, **values: Value) -> None:
         self.quantities.update({name: Quantity.of(value) for name, value in values.items()})
 
     def _play(self, games: list[Lazy]) -> tuple[list[Lazy], list[Lazy]]:
@@ -120,9 +108,10 @@ class Budget:
             "covariate_r2": self.steps(getattr, fit, "covariate_r2"),
             "share": self.steps(payoffs.in_sample_shares, shares, fit, self.present),
             "coalition_r2": values,
-            "alone": self.steps(payoffs.alone, values, play.stored),
-            "unique": self.steps(payoffs.unique, values, play.stored),
+            "alone": self.steps(alone, values, play.stored),
+            "unique": self.steps(unique, values, play.stored),
             "johnson": self.each(relative_weights, fit),
+            "semipartial": self.steps(semipartial_correlations, fit),
             "correlation": self.steps(correlations, self.whole, self.n_covariates),
         }
         if self.n_covariates:
@@ -130,6 +119,7 @@ class Budget:
         self._facts(
             coalition_rank=self.ranks[0],
             feature_rank=attribute(fit[0], "rank"),
+            column_correlation=step(correlation_matrix, fit[0]),
             dependent=graph.call(dependent_features, fit[0]),
         )
         return shares
@@ -155,11 +145,12 @@ class Budget:
         if self.settings.intervals:
             first = self.by_shard[0], plan, fit[0], knife[0]
             self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
-        self._facts(enough_units=self.enough_units, adjustment=step(_adjustment, knife[0]))
+        self._facts(enough_units=self.enough_units)
+        self.adjustment = step(_adjustment, self.whole[0], plan)
 
     def _held_out(self) -> None:
         n_folds, c = self.sample.resampling.n_folds, self.n_covariates
-        data = list(map(self.sample.tabulated, self.chunks)), self.sample.plan, c
+        data = self.tabulated, self.sample.plan, c
         inner = [self.each(inner_errors, *data, piece, INNER_TASKS) for piece in range(INNER_TASKS)]
         scored = [self.each(score_fold, *data, fold, *inner) for fold in range(n_folds)]
         folds = [list(chunk) for chunk in zip(*scored, strict=True)]
@@ -188,8 +179,8 @@ def _refit_games(done: Jackknife, players: Players) -> list[Game]:
     return [in_sample_game(refit, players) for refit in done.refits if done.enough_units]
 
 
-def _adjustment(done: Jackknife) -> str:
-    return "jackknife" if done.refits else "formula"
+def _adjustment(summary: Summary, plan: Plan) -> str:
+    return "formula" if formula_holds(summary, plan) else "jackknife"
 
 
 def _floor(rho: np.ndarray, rho_adj: np.ndarray, fit: Regression, done: Jackknife) -> np.ndarray:

@@ -1,18 +1,16 @@
 """The tasks behind each variable of the ceilings, wired so that each needs only its own work.
 
-In-sample ceilings wait neither for the folds nor for the bank. All the reductions read the same
+In-sample ceilings fit neither folds nor the bank. All the reductions read the same
 slabs, so lazy rows are loaded once.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from operator import getitem
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 
-from fvax.graph.facts import counted_rows, direction_facts, sample_facts
-from fvax.graph.planning import Resampling
+from fvax.graph.facts import sample_facts
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import Matrix, cut, even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
@@ -23,7 +21,6 @@ from fvax.kernels.labels import ceilings
 from fvax.kernels.labels.alone import held_out_alone, r2_alone
 from fvax.kernels.labels.patterns import Family, Patterns, find_patterns
 from fvax.kernels.labels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
-from fvax.kernels.shapley.payoffs import weighted_total
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.shards import Rows
 
@@ -42,24 +39,13 @@ class Labelled:
 
 def ceiling_quantities(
     sample: Sample, labels: Labelled, design: Design, groups: Sequence[np.ndarray]
-) -> dict[str, Quantity]:
-    """`groups` gives each group's columns of the `design`."""
-    graph, plan, labelled = sample.graph, sample.plan, labels.has_ceiling
-
-    def each(function: Callable[..., Any], *args: Lazy) -> list[Lazy]:
-        """A task for each chunk of directions; list arguments give each its own item."""
-        return [
-            graph.call(function, *(a[j] if isinstance(a, list) else a for a in args))
-            for j in range(len(sample.targets.direction_chunks))
-        ]
-
-    def total(chunks: list[Lazy]) -> Lazy:
-        return step(weighted_total, variance, chunks, sample.targets.n_encoders)
-
-    reader = _Reader(sample, labels)
-    whole, tallied = reader.in_sample()
+) -> tuple[dict[str, Quantity], list[Lazy]]:
+    """The quantities, and the directions' variances. `groups` gives columns of the `design`."""
+    graph, plan, each, labelled = sample.graph, sample.plan, sample.each, labels.has_ceiling
+    reader, bare = _Reader(sample, labels), sample.summarise(_NO_DESIGN)
+    whole, tallied = reader.in_sample(bare)
     variance = each(variances, whole)
-    bare = sample.summarise(_NO_DESIGN)
+    total = partial(sample.total, variance)
     by_shard, split = [chunk.by_shard for chunk in bare], reader.by_plan()
     shortfall = each(ceilings.in_sample, tallied, whole, labelled)
     figures = {
@@ -79,24 +65,23 @@ def ceiling_quantities(
         fitted = zip(*(each(fit, *data, batch) for batch in batches), strict=True)
         figures[name] = [step(np.hstack, list(own)) for own in fitted]
 
-    figures |= {f"global_{name}": [total(chunks)] for name, chunks in figures.items()}
-    for form in ("{}", "{}_cv", "global_{}", "global_{}_cv"):
-        pairs = zip(figures[form.format("alone")], figures[form.format("ceiling")], strict=True)
-        figures[form.format("attainment")] = [step(ceilings.attainment, *pair) for pair in pairs]
+    for name, total_name, alone, ceiling in (
+        ("attainment", "global_attainment", figures["alone"], figures["ceiling"]),
+        ("attainment_cv", "global_attainment_cv", figures["alone_cv"], figures["ceiling_cv"]),
+    ):
+        figures[name] = sample.steps(ceilings.attainment, alone, ceiling)
+        figures[total_name] = [step(ceilings.attainment, total(alone), total(ceiling))]
 
     cells = graph.call(ceilings.geometry, tallied[0], labelled)
     figures |= {field.name: [attribute(cells, field.name)] for field in fields(ceilings.Geometry)}
     by_chance = total(each(ceilings.chance, split, by_shard, plan, labelled))
     floor = step(
-        ceilings.null_ceiling, *figures["global_ceiling"], by_chance, cells, by_shard[0], plan
+        ceilings.null_ceiling, total(figures["ceiling"]), by_chance, cells, by_shard[0], plan
     )
-    chunks = [Chunk(own, b.by_shard, b.n_directions) for own, b in zip(whole, bare, strict=True)]
-    return (
-        {name: Quantity.of(*blocks) for name, blocks in figures.items()}
-        | {"null_ceiling": Quantity.of(floor)}
-        | direction_facts(sample, chunks)
-        | sample_facts(sample, counted_rows(chunks[0]))
-    )
+    chunks = [replace(chunk, whole=own) for chunk, own in zip(bare, whole, strict=True)]
+    quantities = {name: Quantity.of(*blocks) for name, blocks in figures.items()}
+    quantities |= {"null_ceiling": Quantity.of(floor)} | sample_facts(sample, chunks)
+    return quantities, variance
 
 
 class _Reader:
@@ -109,54 +94,46 @@ class _Reader:
             self.graph.call(find_patterns, block, families)
             for block in cut(self.graph, labels.values, sample.slabs)
         ]
-        self.chunks = spans(targets.direction_chunks)
-        self.values = (
-            [targets.values] if targets.principal else [*map(targets.columns, self.chunks)]
-        )
         n, width = targets.values.shape
         self.origins = [
             self.graph.call(
                 _origin, *sample.rows((), own, (min(n, LEADING_ROWS),)), targets.precision
             )
-            for own in self.values
+            for own in targets.sets
         ]
         # Waiting for the directions would hold every lazy row in memory, so unless rows are few,
         # the axes are tallied and the tallies turned.
         in_memory = isinstance(targets.values, np.ndarray)
         self.turn_rows = in_memory or n <= 4 * width // targets.n_encoders
 
-    def in_sample(self) -> tuple[list[Lazy], list[Lazy]]:
-        """The summaries of the targets alone, and the families' tallies. Neither needs the plan."""
-        sample = self.sample
-        if not sample.targets.principal:
-            tallies = [self._tally(index, None) for index in range(len(self.chunks))]
-            pairs = zip(tallies, self.origins, strict=True)
-            whole = [self.graph.call(summary_of_axes, *pair) for pair in pairs]
-            return whole, [attribute(own, "families") for own in tallies]
-        uncut = Resampling(_one_cell(sample.targets.values.shape[0]))
-        plain = Sample(self.graph, sample.targets, sample.weights, uncut, [_NO_DESIGN])
-        plain.slabs = sample.slabs
-        whole = [chunk.whole for chunk in plain.summarise(_NO_DESIGN)]
-        sample.loadings = plain.loadings
-        return whole, self._principal(None)
+    def in_sample(self, bare: list[Chunk]) -> tuple[list[Lazy], list[Lazy]]:
+        """The summaries of the targets alone, and the families' tallies."""
+        if self.sample.targets.rotation:
+            return [chunk.whole for chunk in bare], self._rotated(None)
+        # The tallies of the axes hold their summary too, which saves a pass over the rows.
+        tallies = [self._tally(index, None) for index in range(len(bare))]
+        whole = self.sample.each(summary_of_axes, tallies, self.origins)
+        return whole, self.sample.steps(getattr, tallies, "families")
 
     def by_plan(self) -> list[Lazy]:
         """The families' tallies, split by the plan's shards."""
-        if self.sample.targets.principal:
-            return self._principal(self.sample.plan)
-        tallies = [self._tally(index, self.sample.plan) for index in range(len(self.chunks))]
-        return [attribute(own, "families") for own in tallies]
+        if self.sample.targets.rotation:
+            return self._rotated(self.sample.plan)
+        tallies = [self._tally(index, self.sample.plan) for index in range(len(self.origins))]
+        return self.sample.steps(getattr, tallies, "families")
 
-    def _principal(self, plan: Lazy) -> list[Lazy]:
-        loadings = [step(getitem, self.sample.loadings, (..., at)) for at in self.chunks]
+    def _rotated(self, plan: Lazy | None) -> list[Lazy]:
+        sample = self.sample
         if self.turn_rows:
-            return [attribute(self._tally(0, plan, own), "families") for own in loadings]
-        axes = self._tally(0, plan, None, self.sample.targets.n_encoders)
-        return [self.graph.call(turn, axes, own) for own in loadings]
+            return [attribute(self._tally(0, plan, own), "families") for own in sample.loadings]
+        axes = self._tally(0, plan, None, sample.targets.n_encoders)
+        return sample.each(turn, axes, sample.loadings)
 
-    def _tally(self, index: int, plan: Lazy, loadings: Lazy = None, n_blocks: int = 0) -> Lazy:
+    def _tally(
+        self, index: int, plan: Lazy | None, loadings: Lazy | None = None, n_blocks: int = 0
+    ) -> Lazy:
         sizes, origin = self.sample.slabs, self.origins[index]
-        rows = self.sample.rows((), self.values[index], sizes)
+        rows = self.sample.rows((), self.sample.targets.sets[index], sizes)
         return self.graph.reduce(
             merge_tallies,
             [
@@ -164,11 +141,6 @@ class _Reader:
                 for own, patterns, at in zip(rows, self.patterns, spans(sizes), strict=True)
             ],
         )
-
-
-def _one_cell(n_rows: int) -> Plan:
-    first, every = np.zeros(1, int), np.ones((1, 1), bool)
-    return Plan("block", 1, n_rows, 0, first, every, every, every, every, every, first)
 
 
 def _origin(leading: Rows, precision: float) -> Origin:

@@ -1,10 +1,13 @@
 """Run a graph on a distributed client."""
 
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
-from dask.core import flatten
+from dask._task_spec import convert_legacy_graph
+from dask.core import flatten, toposort
 from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.utils import key_split
 from distributed import Client, wait
 from distributed.diagnostics.progressbar import ProgressBar
 
@@ -16,8 +19,8 @@ _LARGE = 2**16
 
 def get_on_cluster(client: Client, graph: dict, keys: list, report: Report) -> Any:
     """The values of the nested `keys`."""
-    sent = _send_large_arrays(client, graph)
-    futures = client.get(graph, keys, sync=False)
+    graph, renamed, sent = _send_large_arrays(client, graph)
+    futures = client.get(graph, _replaced(keys, renamed), sync=False)
     flat = list(flatten(futures))
     try:
         try:
@@ -40,17 +43,34 @@ class _Feed(ProgressBar):
         self._report(all - remaining, all)
 
 
-def _send_large_arrays(client: Client, graph: dict) -> list:
-    """Send in-memory inputs ahead in pieces, and make the graph refer to them.
+def _send_large_arrays(client: Client, graph: dict) -> tuple[dict, dict, list]:
+    """Send in-memory inputs ahead in pieces. Returns a graph that uses them, its new keys and them.
 
-    Unlike scattered data, submitted pieces can be restored if their worker dies.
+    Unlike scattered data, submitted pieces can be restored if their worker dies. Every task that
+    changes gets a new key, since the scheduler may know the old one with other dependencies.
     """
-    sent = []
-    for key, node in graph.items():
-        value = node.value if isinstance(node, DataNode) else node
-        if isinstance(value, np.ndarray) and value.nbytes > _LARGE:
+    nodes = convert_legacy_graph(graph)
+    renamed: dict[Any, tuple[str, int]] = {}
+    rewritten, sent, suffix = {}, [], uuid4().hex
+    for key in toposort(nodes):
+        node = nodes[key]
+        value = node.value if isinstance(node, DataNode) else None
+        new = (f"{key_split(key)}-{suffix}", len(renamed))
+        # A subclass, such as a masked array, would not come back whole.
+        if type(value) is np.ndarray and value.nbytes > _LARGE and value.ndim:
             split = np.array_split(value, min(-(-value.nbytes // _PIECE), len(value)))
             pieces = [client.submit(np.asarray, piece, pure=False) for piece in split]
-            graph[key] = Task(key, np.concatenate, List(*(TaskRef(p.key) for p in pieces)))
+            node = Task(new, np.concatenate, List(*(TaskRef(piece.key) for piece in pieces)))
+            renamed[key] = new
             sent += pieces
-    return sent
+        elif changed := {old: renamed[old] for old in node.dependencies if old in renamed}:
+            node = node.substitute(changed, key=new)
+            renamed[key] = new
+        rewritten[renamed.get(key, key)] = node
+    return rewritten, renamed, sent
+
+
+def _replaced(keys: Any, renamed: dict) -> Any:
+    if isinstance(keys, list):
+        return [_replaced(key, renamed) for key in keys]
+    return renamed.get(keys, keys)

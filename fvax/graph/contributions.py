@@ -23,8 +23,7 @@ def ridge_folds(
     """The held-out ridge's folds. Each chunk of targets is fitted on its own."""
     graph, plan, folds = sample.graph, sample.plan, range(sample.resampling.n_folds)
     asked, scored = graph.constant(experiment), []
-    columns = [sample.targets.columns(at) for at in spans(sample.targets.direction_chunks)]
-    for chunk, targets in zip(chunks, columns, strict=True):
+    for chunk, targets in zip(chunks, sample.targets.sets, strict=True):
         data = sample.tabulated(chunk), plan, asked
         inner = [
             graph.call(by_ridge.inner_errors, *data, piece, INNER_TASKS)
@@ -49,7 +48,7 @@ def model_folds(
     asked, estimator = graph.constant(experiment), graph.constant(model)
     (rows,) = sample.rows(design.parts, targets.values, targets.values.shape[:1])
     live = graph.call(_live, [chunk.whole for chunk in chunks], targets.n_encoders)
-    encoders = spans([sum(targets.direction_chunks)] * targets.n_encoders)
+    encoders = spans([len(targets.directions.labels)] * targets.n_encoders)
     scored, kept = [], []
     for fold in range(sample.resampling.n_folds):
         recipe = attribute(asked, "recipe")
@@ -57,8 +56,9 @@ def model_folds(
         rest = live, plan, asked, fold, preparation, estimator
         scored.append([graph.call(score_model, rows, own, *rest) for own in encoders])
         kept.append(attribute(preparation, "kept"))
-    cuts = spans(targets.direction_chunks)
-    return [[step(_cut, fold, directions) for fold in scored] for directions in cuts], kept
+    return [
+        [step(_cut, fold, directions) for fold in scored] for directions in targets.chunks
+    ], kept
 
 
 def contribution_quantities(
@@ -78,6 +78,7 @@ def contribution_quantities(
         "fold_weight": Quantity(blocks, sizes),
         "pca_variance": Quantity.of(share),
         "n_columns": Quantity.of(np.array(recipe.widths)),
+        "entry_order": Quantity.of(np.arange(len(recipe.widths))),
     }
 
 

@@ -5,62 +5,49 @@ from operator import getitem
 import numpy as np
 
 from fvax.graph.sample import Chunk, Sample
-from fvax.graph.slabs import spans
-from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.directions import part_variances, variances, well_separated
+from fvax.graph.tasks import Quantity, attribute, step
+from fvax.kernels.directions import Rotation, part_variances, variances
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.shards import Summary
 
 
-def sample_facts(sample: Sample, n_samples: Lazy) -> dict[str, Quantity]:
-    values = {
-        "n_samples": n_samples,
-        "n_units": attribute(sample.plan, "n_units"),
-        "resampling_unit": attribute(sample.plan, "unit"),
-        "row_dependence": sample.dependence,
+def sample_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
+    graph, targets, resampling = sample.graph, sample.targets, sample.resampling
+    spread = sample.steps(_variances, [chunk.whole for chunk in chunks], targets.n_encoders)
+    in_all = graph.call(_total_variance, targets.spanning(spread))
+    unit = attribute(sample.plan, "unit") if resampling.if_dependent else resampling.plan.unit
+    facts = {
+        "n_samples": Quantity.of(attribute(attribute(chunks[0].whole, "total"), "count")),
+        "n_units": Quantity.of(attribute(sample.plan, "n_units")),
+        "resampling_unit": Quantity.of(unit),
+        "row_dependence": Quantity.of(sample.dependence),
+        "variance_fraction": Quantity.of(*sample.steps(np.divide, spread, in_all)),
+        "well_separated": Quantity.of(*sample.steps(np.greater, spread, 0)),
     }
-    return {name: Quantity.of(value) for name, value in values.items()}
+    if targets.rotation:
+        by_shard = [chunk.by_shard for chunk in chunks]
+        apart = graph.call(_separated, targets.rotation, spread, by_shard, sample.plan)
+        facts["well_separated"] = Quantity.of(
+            *(step(getitem, apart, (..., at)) for at in targets.chunks)
+        )
+        facts["loading"] = Quantity.of(*sample.steps(np.swapaxes, sample.loadings, 1, 2))
+    return facts
 
 
-def direction_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
-    graph, targets = sample.graph, sample.targets
-    spread = [step(_by_encoder, step(variances, c.whole), targets.n_encoders) for c in chunks]
-    variance = graph.call(np.concatenate, spread, -1, name="variances")
-    facts = {"variance_fraction": step(_fractions, variance)}
-    if targets.principal:
-        left_out = [
-            graph.call(_left_out, c.by_shard, sample.plan, targets.n_encoders) for c in chunks
-        ]
-        facts["well_separated"] = graph.call(_separation, variance, left_out, chunks[0].whole)
-    else:
-        facts["well_separated"] = step(np.greater, variance, 0)
-    slices = [(slice(None), at) for at in spans(targets.direction_chunks)]
-    if targets.principal:
-        facts["loading"] = step(np.swapaxes, sample.loadings, 1, 2)
-    return {
-        name: Quantity.of(*(step(getitem, v, at) for at in slices)) for name, v in facts.items()
-    }
+def _variances(summary: Summary, n_encoders: int) -> np.ndarray:
+    return variances(summary).reshape(n_encoders, -1)
 
 
-def counted_rows(chunk: Chunk) -> Lazy:
-    """The number of rows that have weight."""
-    return attribute(attribute(chunk.whole, "total"), "count")
+def _total_variance(spread: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(spread, axis=1).sum(1, keepdims=True)
 
 
-def _by_encoder(values: np.ndarray, n_encoders: int) -> np.ndarray:
-    return values.reshape(*values.shape[:-1], n_encoders, -1)
-
-
-def _fractions(variance: np.ndarray) -> np.ndarray:
-    return variance / variance.sum(1, keepdims=True)
-
-
-def _left_out(summary: Summary, plan: Plan, n_encoders: int) -> np.ndarray:
-    return _by_encoder(part_variances(summary, plan.parts), n_encoders)
-
-
-def _separation(variance: np.ndarray, left_out: list[np.ndarray], summary: Summary) -> np.ndarray:
-    total = summary.total
-    return well_separated(
-        variance / total.weight, np.concatenate(left_out, -1), total.effective_count
+def _separated(
+    rotation: Rotation, spread: list[np.ndarray], summaries: list[Summary], plan: Plan
+) -> np.ndarray:
+    variance, total = np.concatenate(spread, axis=1), summaries[0].total
+    shape = len(plan.parts), len(variance), -1
+    left_out = [part_variances(summary, plan.parts).reshape(shape) for summary in summaries]
+    return rotation.separated(
+        variance / total.weight, np.concatenate(left_out, axis=2), total.effective_count
     )

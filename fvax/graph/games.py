@@ -33,10 +33,13 @@ def total(*parts: Played | Draws) -> Played | Draws:
 
 @dataclass(frozen=True)
 class ExactPlay:
+    name = "exact"
     players: Players
     stored: Coalitions
 
-    def play(self, graph: Graph, games: Lazy, n_directions: int, adjusted: bool = False) -> Outcome:
+    def play(
+        self, graph: Graph, games: object, n_directions: int, adjusted: bool = False
+    ) -> Outcome:
         g = self.players.count
         work = tree_work(np.bincount(self.players.group_of, minlength=g), n_directions)
         depth = int(np.clip(log2(work / _TASK_WORK), 0, min(g - 1, 9)))
@@ -53,25 +56,26 @@ class ExactPlay:
 class SampledPlay:
     """Plays every game on the same draws: as many as the in-sample game needed."""
 
+    name = "sampled"
     players: Players
     stored: Coalitions
     seed: int
-    draws: Lazy = None  # a range
+    draws: Lazy | None = None  # a range
 
-    def play(self, graph: Graph, games: Lazy, n_directions: int) -> Outcome:
+    def play(self, graph: Graph, games: object, n_directions: int) -> Outcome:
         drawn = self._draw(graph, games, n_directions, self.draws, False)
         return self.outcome(graph, games, n_directions, graph.call(total, *drawn))
 
-    def outcome(self, graph: Graph, games: Lazy, n_directions: int, drawn: Lazy) -> Outcome:
+    def outcome(self, graph: Graph, games: object, n_directions: int, drawn: Lazy) -> Outcome:
         margins = graph.call(play_margins, games, (n_directions, self.players.count), self.stored)
         return Outcome(attribute(drawn, "mean"), margins)
 
     def converge(
-        self, graph: Graph, games: Sequence[Lazy], sizes: Sequence[int], tolerance: float
+        self, graph: Graph, games: Sequence[object], sizes: Sequence[int], tolerance: float
     ) -> list[Lazy]:
         """Each chunk of directions' `Draws`, in rounds that stop once all are within tolerance."""
         per_draw = draw_size(self.players.count)
-        wanted: Lazy = range(max(8, ceil(256 / per_draw)))
+        wanted: Lazy | range = range(max(8, ceil(256 / per_draw)))
         so_far: list[list[Lazy]] = [[] for _ in games]
         for left in reversed(range(_ROUNDS)):
             drawn = [
@@ -86,7 +90,12 @@ class SampledPlay:
         return drawn
 
     def _draw(
-        self, graph: Graph, games: Lazy, n_directions: int, draws: Lazy, adjusted: bool
+        self,
+        graph: Graph,
+        games: object,
+        n_directions: int,
+        draws: Lazy | range | None,
+        adjusted: bool,
     ) -> list[Lazy]:
         shape = n_directions, self.players.count
         shares = [

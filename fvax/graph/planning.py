@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fvax.graph.slabs import Matrix, cut
-from fvax.graph.tasks import Graph, Lazy
+from fvax.graph.tasks import Graph, Lazy, Value
 from fvax.kernels.inference.dependence import LEADING_ROWS, dependence_limit, row_dependence
 from fvax.kernels.inference.resampling import Plan
 
@@ -32,7 +32,7 @@ class Resampling:
 
 def settle(
     graph: Graph, resampling: Resampling, design: Sequence[Matrix], targets: Matrix
-) -> tuple[Lazy, Lazy]:
+) -> tuple[Lazy, Value]:
     """The plan, and the dependence seen in the leading rows (NaN if they were not inspected)."""
     if resampling.if_dependent is None:
         return graph.constant(resampling.plan), np.nan

@@ -1,5 +1,6 @@
 """The tasks behind replicates and intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import getitem
 
@@ -13,7 +14,6 @@ from fvax.kernels.inference.intervals import Replicated, balanced_r2, interval, 
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.shapley.game import Game, Players, in_sample_game
-from fvax.kernels.shapley.payoffs import weighted_total
 from fvax.kernels.summary.shards import Summary
 
 # Replicates are played together until their tables hold this many numbers. More would leave cache.
@@ -35,8 +35,8 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     played = even_chunks(-(-settings.count // n_parts) * n_parts, settings.chunk)
     batches = [range(at.start, at.stop) for at in spans(played)]
 
-    def joined(function: Lazy, *args: Lazy) -> list[Lazy]:
-        parts = [budget.each(function, budget.by_shard, plan, batch, *args) for batch in batches]
+    def joined(function: Callable[..., np.ndarray], *args: object) -> list[Lazy]:
+        parts = [budget.each(function, budget.tabulated, plan, batch, *args) for batch in batches]
         return budget.each(_join, *parts)
 
     fits = joined(_replicate_r2)
@@ -54,7 +54,7 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     }
 
     def overall(name: str, replicates: list[Lazy]) -> Lazy:
-        totals = step(weighted_total, variance, replicates, budget.sample.targets.n_encoders)
+        totals = budget.sample.total(variance, replicates)
         return step(Replicated, budget.total(known[name]), totals, budget.total(second[name]))
 
     ratio = step(rank_ratio, budget.fit[0], budget.jackknife[0])

@@ -1,15 +1,17 @@
 """Read the rows once, into a summary for each chunk of directions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import getitem
+from typing import Any
 
 import numpy as np
 
 from fvax.graph.planning import Resampling, settle
 from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
-from fvax.graph.tasks import Graph, Lazy, attribute, step
-from fvax.kernels.directions import keep_axes, n_principal, principal_loadings, project
+from fvax.graph.tasks import Graph, Lazy, Value, attribute, step
+from fvax.kernels.directions import Directions, Rotation, keep_axes, project, weighted_total
 from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
@@ -29,26 +31,43 @@ INNER_TASKS = 5
 
 @dataclass(frozen=True)
 class Targets:
-    """The latent codes, and how their directions are chosen and chunked."""
+    """The latent codes, their directions, and how those are chunked."""
 
     values: Matrix  # (row, encoder * latent)
     n_encoders: int
     precision: float
-    principal: bool
+    directions: Directions
     chunk: int
 
     @property
-    def direction_chunks(self) -> tuple[int, ...]:
-        n, width = self.values.shape[0], self.values.shape[1] // self.n_encoders
-        return even_chunks(n_principal(n, width) if self.principal else width, self.chunk)
+    def rotation(self) -> Rotation | None:
+        return self.directions if isinstance(self.directions, Rotation) else None
 
-    def columns(self, directions: slice) -> Matrix:
-        """(row, encoder * direction) raw axes."""
-        if self.n_encoders == 1 or len(self.direction_chunks) == 1:
-            return self.values[:, directions] if self.n_encoders == 1 else self.values
-        return self.values[
-            :, np.arange(self.values.shape[1]).reshape(self.n_encoders, -1)[:, directions].ravel()
-        ]
+    @property
+    def listed_chunks(self) -> tuple[int, ...]:
+        """The sizes of the chunks that a result lists."""
+        return even_chunks(len(self.directions.labels), self.chunk)
+
+    @cached_property
+    def chunks(self) -> list[slice]:
+        """Those chunks, then the ones that only the totals need."""
+        unlisted = self.directions.spanning.stop - len(self.directions.labels)
+        return spans(self.listed_chunks + even_chunks(unlisted, self.chunk))
+
+    def spanning(self, by_chunk: Sequence[Value]) -> list[Value]:
+        """The items of the chunks that make up the totals."""
+        pairs = zip(by_chunk, self.chunks, strict=True)
+        return [item for item, at in pairs if at.start in self.directions.spanning]
+
+    @cached_property
+    def sets(self) -> list[Matrix]:
+        """The (row, encoder * latent) columns that are reduced together: all, if they are mixed."""
+        if self.rotation or len(self.chunks) == 1:
+            return [self.values]
+        if self.n_encoders == 1:
+            return [self.values[:, at] for at in self.chunks]
+        columns = np.arange(self.values.shape[1]).reshape(self.n_encoders, -1)
+        return [self.values[:, columns[:, at].ravel()] for at in self.chunks]
 
 
 @dataclass(frozen=True)
@@ -81,52 +100,67 @@ class Sample:
         designs: Sequence[Design],
     ) -> None:
         """The first of `designs` is the one inspected for dependent rows."""
-        self.graph, self.targets, self.weights, self.resampling = (
-            graph,
-            targets,
-            weights,
-            resampling,
-        )
+        self.graph, self.targets = graph, targets
+        self.weights, self.resampling = weights, resampling
         self.plan, self.dependence = settle(graph, resampling, designs[0].parts, targets.values)
-        self.loadings: Lazy = None
-        self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix | None, list[Lazy]]] = {}
-        self._target_sets = [targets.values]
-        if not targets.principal:
-            self._target_sets = list(map(targets.columns, spans(targets.direction_chunks)))
+        # Each chunk's (encoder, latent, direction) loadings, which the first summary decides.
+        self.loadings: list[Lazy] = []
+        self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}
         widest = max(designs, key=lambda design: len(design.precision))
-        p, m = 1 + len(widest.precision), self._target_sets[0].shape[1]
+        p, m = 1 + len(widest.precision), targets.sets[0].shape[1]
         # A slab must be larger than its own summary, or reducing it would gain nothing.
         least = self._rows_in_summary(p, m)
-        self.slabs = slab_sizes([*widest.parts, self._target_sets[0]], p + m, least)
+        self.slabs = slab_sizes([*widest.parts, targets.sets[0]], p + m, least)
+
+    def each(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
+        """A task for each chunk of directions; list arguments give each its own item."""
+        return [self.graph.call(function, *own) for own in self._spread(args)]
+
+    def steps(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
+        """The same as `each`, for calls too cheap for a task."""
+        return [step(function, *own) for own in self._spread(args)]
+
+    def total(self, variances: Sequence[Value], values: Sequence[Value]) -> Lazy:
+        """Each encoder's variance-weighted mean over the whole latent space."""
+        targets = self.targets
+        return step(weighted_total, *map(targets.spanning, (variances, values)), targets.n_encoders)
 
     def summarise(self, design: Design) -> list[Chunk]:
-        graph, chunks = self.graph, []
-        reduced = [self._reduce(design, values) for values in self._target_sets]
-        if self.targets.principal and self.loadings is None:
-            self.loadings = graph.call(principal_loadings, reduced[0][0], self.targets.n_encoders)
-        for index, directions in enumerate(spans(self.targets.direction_chunks)):
-            if self.targets.principal:
-                summary, origin, kept = reduced[0]
-                loadings = step(getitem, self.loadings, (..., directions))
-                whole = graph.call(project, summary, loadings, origin)
-            else:
-                summary, origin, kept = reduced[index]
-                whole = graph.call(keep_axes, summary, origin)
-            by_shard = graph.call(_assign_shards, whole, self.plan) if kept else whole
-            size = (directions.stop - directions.start) * self.targets.n_encoders
-            chunks.append(Chunk(whole, by_shard, size))
-        return chunks
+        graph, targets = self.graph, self.targets
+        reduced = [self._reduce(design, values) for values in targets.sets]
+        if rotation := targets.rotation:
+            ((summary, origin, _),) = reduced
+            if not self.loadings:
+                fitted = graph.call(rotation.fit, summary, targets.n_encoders, name="loadings")
+                self.loadings = [step(getitem, fitted, (..., at)) for at in targets.chunks]
+            wholes = self.each(project, summary, self.loadings, origin)
+            reduced *= len(wholes)
+        else:
+            wholes = [graph.call(keep_axes, summary, origin) for summary, origin, _ in reduced]
+        return [
+            Chunk(
+                whole,
+                graph.call(_assign_shards, whole, self.plan) if kept else whole,
+                (at.stop - at.start) * targets.n_encoders,
+            )
+            for whole, (*_, kept), at in zip(wholes, reduced, targets.chunks, strict=True)
+        ]
 
     def tabulated(self, chunk: Chunk) -> Lazy:
-        """A chunk's summary, in the form that suits cross-validation."""
+        """A chunk's summary, in the form that suits cross-validation and replicates."""
         return self.graph.call(tabulate, chunk.by_shard, attribute(self.plan, "n_shards"))
 
     def rows(self, parts: Sequence[Matrix], targets: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         """The leading rows, as `Rows` in slabs of these sizes."""
-        slabs = zip(*(self._cut(m, sizes) for m in (*parts, targets, self.weights)), strict=True)
-        return [step(Rows, design, values, weights) for *design, values, weights in slabs]
+        slabs = zip(*(self._cut(matrix, sizes) for matrix in (*parts, targets)), strict=True)
+        weights = [None] * len(sizes) if self.weights is None else self._cut(self.weights, sizes)
+        return [step(Rows, x, y, own) for (*x, y), own in zip(slabs, weights, strict=True)]
 
-    def _cut(self, matrix: Matrix | None, sizes: tuple[int, ...]) -> list[Lazy]:
+    def _spread(self, args: tuple[object, ...]) -> list[list[object]]:
+        chunks = range(len(self.targets.chunks))
+        return [[arg[j] if isinstance(arg, list) else arg for arg in args] for j in chunks]
+
+    def _cut(self, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         if (key := (id(matrix), sizes)) not in self._cuts:
             # The matrix is kept, so that its id cannot pass to another.
             self._cuts[key] = matrix, cut(self.graph, matrix, sizes)
@@ -134,7 +168,7 @@ class Sample:
 
     def _rows_in_summary(self, p: int, m: int) -> int:
         """How many rows take as much memory as their shards' moments."""
-        block = m // self.targets.n_encoders if self.targets.principal else 1
+        block = m // self.targets.n_encoders if self.targets.rotation else 1
         return self.resampling.most_shards * (p * (p + m) + m * block) // (p + m)
 
     def _reduce(self, design: Design, targets: Matrix) -> tuple[Lazy, Lazy, bool]:
@@ -147,7 +181,7 @@ class Sample:
             return graph.call(keep_rows, rows, origins), step(getitem, origins, 1), True
         (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),))
         origins = graph.call(Rows.origins, leading, *precisions)
-        n_blocks = self.targets.n_encoders * self.targets.principal
+        n_blocks = self.targets.n_encoders if self.targets.rotation else 0
         slabs = zip(self.rows(design.parts, targets, self.slabs), spans(self.slabs), strict=True)
         partial = [
             graph.call(_read_slab, rows, origins, self.plan, at, n_blocks) for rows, at in slabs

@@ -43,10 +43,8 @@ def spans(sizes: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
-def cut(graph: Graph, matrix: Matrix | None, sizes: tuple[int, ...]) -> list[Lazy]:
+def cut(graph: Graph, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
     """The matrix's leading rows, in slabs of these sizes."""
-    if matrix is None:
-        return [None] * len(sizes)
     if isinstance(matrix, np.ndarray):
         return [graph.constant(matrix[rows]) for rows in spans(sizes)]
     chunks = (sizes, *matrix.shape[1:])
@@ -84,3 +82,10 @@ def merge_delayed(merge: Callable[..., Any], parts: list[Any]) -> Any:
         starts = range(0, len(parts), _FAN_IN)
         parts = [dask.delayed(merge)(*parts[i : i + _FAN_IN]) for i in starts]
     return parts[0]
+
+
+def as_lazy(values: Matrix, width: int) -> da.Array:
+    """The rows as a dask array, in chunks that make a slab once they are `width` columns wide."""
+    if isinstance(values, da.Array):
+        return values
+    return da.from_array(values, chunks=(max(_SLAB // width, 1), -1))

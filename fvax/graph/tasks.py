@@ -4,21 +4,25 @@ A result has some forty variables on one shared graph. Building that from `dask.
 longer than a small fit does, so tasks are written straight into one layer.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
+from dask.task_spec import DataNode, GraphNode, List, Task, TaskRef
+from dask.tokenize import tokenize
 from numpy.typing import DTypeLike
 
+from fvax._version import __version__
 from fvax.graph.threads import one_blas_thread
 
-# A value that the graph will produce, or a small constant.
-Lazy: TypeAlias = Any
+# A value that the graph will produce: by a task of its own, or by a step inside another.
+Lazy: TypeAlias = TaskRef | Task
+# That, or a small constant.
+Value: TypeAlias = Lazy | np.ndarray | float | str
+Key: TypeAlias = tuple[str, *tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,15 @@ class Quantity:
     A block's axes are any leading one (fold or bootstrap), encoder * direction, and the rest.
     """
 
-    blocks: list[list[Lazy]]
+    blocks: Sequence[Sequence[Value]]
     leading_chunks: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, *direction_chunks: Lazy) -> "Quantity":
+    def of(cls, *direction_chunks: Value) -> "Quantity":
         return cls([list(direction_chunks)])
 
 
-def step(function: Callable[..., Any], *args: Lazy) -> Lazy:
+def step(function: Callable[..., Any], *args: object) -> Task:
     """A cheap call that is made inside whichever task uses it. Lists may hold lazy values."""
     return Task(None, function, *(List(*arg) if isinstance(arg, list) else arg for arg in args))
 
@@ -50,36 +54,42 @@ class _Call:
     """A call with all its steps, as a function of the values of the tasks that it needs."""
 
     task: Task
-    needs: tuple[Any, ...]
+    needs: tuple[Key, ...]
 
     def __call__(self, *values: Any) -> Any:
         # Dead directions are NaN by design, so their arithmetic is not reported.
         with one_blas_thread(), np.errstate(invalid="ignore", divide="ignore"):
             return self.task(dict(zip(self.needs, values, strict=True)))
 
+    def __dask_tokenize__(self) -> str:
+        """The task's key already stands for all that it does."""
+        return "fvax"
 
-def _task(key: Any, function: Callable[..., Any], *args: Lazy) -> Task:
+
+def _task(key: Key, function: Callable[..., Any], *args: object) -> Task:
     inner = step(function, *args)
-    needs = tuple(inner.dependencies)
+    needs = tuple(sorted(inner.dependencies, key=str))
     return Task(key, _Call(inner, needs), *map(TaskRef, needs))
 
 
 class Graph:
-    def __init__(self) -> None:
-        self._token = uuid4().hex
-        self._tasks: dict[Any, Any] = {}
+    """The tasks of one call. `determinants` are all that decides them: equal ones, equal keys."""
+
+    def __init__(self, *determinants: object) -> None:
+        self._token = tokenize(__version__, *determinants)
+        self._tasks: dict[Key, GraphNode] = {}
         self._shared = MaterializedLayer(self._tasks)
-        self._layers: dict[str, Any] = {}
+        self._layers: dict[str, Layer] = {}
         self._dependencies: dict[str, set[str]] = {}
         self._inputs: set[str] = set()
 
-    def call(self, function: Callable[..., Any], *args: Lazy, name: str = "") -> Lazy:
+    def call(self, function: Callable[..., Any], *args: object, name: str = "") -> Lazy:
         """A task of its own. Lists among the arguments may hold lazy values."""
         key = self._key(name or function.__name__)
         self._tasks[key] = _task(key, function, *args)
         return TaskRef(key)
 
-    def constant(self, value: Any) -> Lazy:
+    def constant(self, value: object) -> Lazy:
         """A large value, stored once however many tasks use it."""
         key = self._key("constant")
         self._tasks[key] = DataNode(key, value)
@@ -93,7 +103,7 @@ class Graph:
         rest = (0,) * (array.ndim - 1)
         return [TaskRef((array.name, row, *rest)) for row in range(array.numblocks[0])]
 
-    def reduce(self, function: Callable[..., Any], values: list[Lazy], *args: Lazy) -> Lazy:
+    def reduce(self, function: Callable[..., Any], values: list[Lazy], *args: object) -> Lazy:
         """Combine neighbours pairwise, so that few partial results are alive at once."""
         if len(values) == 1:
             return values[0]
@@ -116,5 +126,5 @@ class Graph:
         )
         return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
-    def _key(self, name: str) -> tuple[str, int]:
+    def _key(self, name: str) -> Key:
         return f"{name.strip('_')}-{self._token}", len(self._tasks)

@@ -1,28 +1,21 @@
 """Align, check and encode users' tables: once, at the boundary."""
 
-from fvax.inputs.containers import (
-    MISSING_CODE,
-    Bank,
-    Inputs,
-    Latent,
-    Levels,
-    Matrix,
-    RawInputs,
-    Table,
-)
+from fvax.graph.slabs import Matrix
+from fvax.inputs.containers import MISSING_CODE, Bank, Latent, Levels, Table
 from fvax.inputs.limits import sample_size_warning
-from fvax.inputs.read import read_inputs, read_raw
+from fvax.inputs.options import Options
+from fvax.inputs.read import read_study
+from fvax.inputs.study import Study
 
 __all__ = [
     "MISSING_CODE",
     "Bank",
-    "Inputs",
     "Latent",
     "Levels",
     "Matrix",
-    "RawInputs",
+    "Options",
+    "Study",
     "Table",
-    "read_inputs",
-    "read_raw",
+    "read_study",
     "sample_size_warning",
 ]

@@ -1,13 +1,12 @@
 """The values that the input layer hands on: made once, and not checked again."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 
-Matrix: TypeAlias = np.ndarray | da.Array
+from fvax.graph.slabs import Matrix
 
 MISSING_CODE = -1
 DOUBLE_EPS = float(np.finfo(np.float64).eps)
@@ -21,6 +20,18 @@ class Levels:
     has_missing: bool = False
 
 
+class Indicator(NamedTuple):
+    """A column of zeros and ones that marks one level of its source."""
+
+    source: str
+    level: str
+    missing: bool  # it marks the rows that have no label
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}={self.level}"
+
+
 @dataclass(frozen=True)
 class Table:
     """A table before encoding: numbers as they are, and labels as integer codes."""
@@ -30,16 +41,26 @@ class Table:
     levels: dict[int, Levels]  # by column position, for the label columns only
     precision: np.ndarray  # (column,) machine epsilon of the dtype that each column came in
     index: pd.Index | None = None  # row labels
+    # By column name, for those that `encode_features` made from a label.
+    indicators: dict[str, Indicator] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Bank:
-    """An encoded table of finite numbers."""
+    """An encoded table of finite numbers, and its encoding. All but `values` go by column."""
 
     values: Matrix  # (sample, column), float32 or float64
     columns: tuple[str, ...]
-    sources: tuple[str, ...]  # the source column of each encoded column
-    precision: np.ndarray  # (column,)
+    origin: np.ndarray  # the position of the source that it was made from
+    levels: np.ndarray  # the level that it indicates, or ""
+    plain: np.ndarray  # whether it is its source's numbers, unchanged
+    precision: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "Bank":
+        """The columns at these positions."""
+        by_column = self.origin, self.levels, self.plain, self.precision
+        names = tuple(self.columns[j] for j in kept)
+        return Bank(self.values[:, kept], names, *(own[kept] for own in by_column))
 
 
 @dataclass(frozen=True)
@@ -50,31 +71,3 @@ class Latent:
     columns: tuple[str, ...]  # one encoder's latent names
     encoders: dict[str, np.ndarray]  # further dimensions and their labels
     precision: float
-
-
-@dataclass(frozen=True)
-class RawInputs:
-    """Clean, aligned inputs whose features are not encoded yet."""
-
-    latent: Latent
-    features: Table
-    groups: tuple[str, ...]
-    group_of: np.ndarray  # (source column,) index into `groups`
-    covariates: Bank
-    weights: Matrix | None
-    subjects: np.ndarray | None
-    n_dropped: int
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Clean, aligned and encoded inputs, with rows in the latent's order."""
-
-    latent: Latent
-    features: Bank
-    groups: tuple[str, ...]  # in the user's order
-    group_of: np.ndarray  # (feature column,) index into `groups`
-    covariates: Bank  # no columns when there are none
-    weights: Matrix | None  # (sample,) float64
-    subjects: np.ndarray | None  # (sample,) dense codes, by sorted label
-    n_dropped: int  # rows left out for missing values

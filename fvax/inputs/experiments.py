@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fvax.inputs import Inputs
 from fvax.inputs.names import as_name, listing, repeated
 from fvax.inputs.options import whole_number
+from fvax.inputs.study import Study
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.ordered.preparation import Recipe
 from fvax.kernels.ordered.scores import Experiment
@@ -37,9 +37,10 @@ def read_order(order: Any, groups: Sequence[str]) -> list[int]:
     return [groups.index(name) for name in names]
 
 
-def read_recipe(inputs: Inputs, order: list[int], method: str, scale: Any, pca: Any) -> Recipe:
-    names = [inputs.groups[group] for group in order]
-    columns = tuple(np.flatnonzero(inputs.group_of == group) for group in order)
+def read_recipe(study: Study, order: list[int], method: str, scale: Any, pca: Any) -> Recipe:
+    names = [study.groups[group] for group in order]
+    assert study.bank is not None
+    columns = tuple(np.flatnonzero(study.group_of[study.bank.origin] == group) for group in order)
     scales = _for_each("scale", scale, names, True)
     if not all(isinstance(each, bool | np.bool_) for each in scales):
         raise TypeError(f"scale must be True, False or a dict of those by group, not {scale!r}.")

@@ -1,11 +1,11 @@
 """Turn `cv`, `n_folds` and `subjects` into a resampling plan, or say why they cannot serve."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from fvax.graph.planning import Resampling
-from fvax.inputs.options import Options, check_choice
+from fvax.inputs.options import Folds, Options, check_choice
 from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions, with_splits
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
@@ -20,9 +20,7 @@ def plan_resampling(n_rows: int, subjects: np.ndarray | None, options: Options) 
     elif isinstance(cv, int):
         raise ValueError(f"cv says how to cut the folds, not how many. Pass n_folds={cv}.")
     else:
-        check_choice(
-            "cv, unless it is a scikit-learn splitter,", cv, ("auto", "shuffled", "blocked")
-        )
+        check_choice("cv, unless it is a scikit-learn splitter,", cv, get_args(Folds))
     if options.n_folds > MAX_FOLDS and n_rows > MAX_FOLDS:
         raise ValueError(f"n_folds is {options.n_folds:,}, and the limit is {MAX_FOLDS:,}.")
 

@@ -1,5 +1,6 @@
 """Hand a bank back as a frame, and read new rows in the way that an earlier table was read."""
 
+import json
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,34 +11,45 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.inputs.containers import MISSING_CODE, Levels, Matrix
+from fvax.inputs.containers import MISSING_CODE, Indicator, Levels, Matrix
 from fvax.inputs.names import listing
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.rows import load_tables
-from fvax.inputs.sources import UNLABELLED, is_dask_frame, open_source
+from fvax.inputs.sources import INDICATORS, UNLABELLED, is_dask_frame, open_source
 
 
-def as_frame(values: Matrix, columns: tuple[str, ...], index: pd.Index | None, like: Any) -> Any:
+def as_frame(
+    values: Matrix,
+    columns: tuple[str, ...],
+    indicators: list[Indicator],
+    index: pd.Index | None,
+    like: Any,
+) -> Any:
     """A pandas frame; or, if lazy, a dask frame where `like` is one and a DataArray otherwise."""
+    attrs = {INDICATORS: json.dumps(indicators)} if indicators else {}
     if not isinstance(values, da.Array):
-        return _pandas(values, columns, index)
+        return _pandas(values, columns, attrs, index)
     if not is_dask_frame(like):
         coords: Any = {}
         if isinstance(index, pd.MultiIndex):
             coords = xr.Coordinates.from_pandas_multiindex(index, "sample")
         elif index is not None:
             coords = {"sample": index.rename("sample")}
-        bank = xr.DataArray(values, dims=("sample", "feature"), coords=coords)
+        bank = xr.DataArray(values, dims=("sample", "feature"), coords=coords, attrs=attrs)
         return bank.assign_coords(feature=list(columns))
     import dask.dataframe as dd  # slow to import, but whoever passed a dask frame has done so
 
     edges = np.cumsum([0, *values.chunks[0]])
     blocks = values.to_delayed()[:, 0]
     parts = [
-        dask.delayed(_pandas)(block, columns, None if index is None else index[start:stop])
+        dask.delayed(_pandas, pure=True)(
+            block, columns, attrs, None if index is None else index[start:stop]
+        )
         for block, start, stop in zip(blocks, edges, edges[1:], strict=False)
     ]
-    meta = _pandas(np.empty((0, len(columns))), columns, None if index is None else index[:0])
+    meta = _pandas(
+        np.empty((0, len(columns))), columns, attrs, None if index is None else index[:0]
+    )
     # With verify_meta=False, the frame's own to_dask_array fails.
     return dd.from_delayed(parts, meta=meta)
 
@@ -69,8 +81,11 @@ def read_like(
     return values, table.index
 
 
-def _pandas(values: np.ndarray, columns: tuple[str, ...], index: pd.Index | None) -> pd.DataFrame:
+def _pandas(
+    values: np.ndarray, columns: tuple[str, ...], attrs: dict[str, str], index: pd.Index | None
+) -> pd.DataFrame:
     frame = pd.DataFrame(values, index=index, columns=list(columns), copy=False)
+    frame.attrs.update(attrs)
     if index is None:
         frame.attrs[UNLABELLED] = True
     return frame

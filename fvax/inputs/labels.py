@@ -11,35 +11,33 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from fvax.graph.slabs import in_lockstep, merge_delayed
+from fvax.graph.slabs import as_lazy, in_lockstep, merge_delayed
 from fvax.inputs.columns import BOOLEAN, interpret
-from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Matrix, RawInputs, Table
+from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Matrix, Table
 from fvax.inputs.missing import check_not_empty
 from fvax.inputs.names import as_name, listing, positions
 from fvax.inputs.onehot import map_rows, one_hot
+from fvax.inputs.study import Study
 from fvax.kernels.labels.census import Census, are_labels, merge_censuses, take_census
 from fvax.kernels.labels.patterns import Blank, Family
 
 MAX_BINS = 10_000
 _QUANTILE_ROWS = 2**17
-_CHUNK_ENTRIES = 2**23
 
 
 @dataclass(frozen=True)
 class Labels:
-    raw: RawInputs  # less the rows that lack a measurement
+    study: Study  # less the rows that lack a measurement, and with the bank that `alone` fits
     families: dict[int, Family]  # by group; none for a group with a continuous column
     kinds: np.ndarray  # (column,) "labels", "binned" or "continuous"
     marked: np.ndarray  # (column,) holds a value that `unlabeled` names
-    bank: Bank  # what a linear fit sees; lazy, so that it costs nothing until it is fitted
-    group_of: np.ndarray  # (bank column,)
 
 
-def read_labels(raw: RawInputs, bins: Any, unlabeled: Any, drop: bool) -> Labels:
-    """Settle each column's kind from one look at the numbers; `raw` still holds its NaNs."""
-    table = raw.features
+def read_labels(study: Study, bins: Any, unlabeled: Any) -> Labels:
+    """Settle each column's kind from one look at the numbers; `study` still holds its NaNs."""
+    table, drop = study.features, study.options.missing == "drop"
     numbers = [j for j in range(len(table.columns)) if j not in table.levels]
-    asked, named = _read_bins(bins, raw), _read_unlabeled(unlabeled, raw)
+    asked, named = _read_bins(bins, study), _read_unlabeled(unlabeled, study)
     census, sampled = _census(table.values, numbers, bool(asked), drop)
     gappy = np.isin(np.arange(len(table.columns)), np.array(numbers, int)[census.n_gaps > 0])
     names = [table.columns[j] for j in numbers]
@@ -56,7 +54,7 @@ def read_labels(raw: RawInputs, bins: Any, unlabeled: Any, drop: bool) -> Labels
     kinds = np.full(len(table.columns), "continuous", object)
     kinds[list(values)], kinds[binned] = "labels", "binned"
     continuous = kinds == "continuous"
-    raw, kept = _complete_rows(raw, census, continuous[numbers], names, drop)
+    study, kept = _complete_rows(study, census, continuous[numbers], names, drop)
 
     cuts = {j: own[:-1].astype(float) for j, own in values.items()}
     sample = census.sample if kept is None else census.sample[kept[sampled]]
@@ -68,42 +66,43 @@ def read_labels(raw: RawInputs, bins: Any, unlabeled: Any, drop: bool) -> Labels
         cuts[j] = _bin_cuts(present, asked[j])
         if gappy[j] or codes:
             fills[j] = np.median(present) if len(present) else 0
-    blanks, marked = _blanks(raw, values, binned, named, gappy)
+    blanks, marked = _blanks(study, values, binned, named, gappy)
     families = {}
-    for g, name in enumerate(raw.groups):
-        if not continuous[members := np.flatnonzero(raw.group_of == g)].any():
-            own = tuple(blank for blank in blanks if raw.group_of[blank.columns[0]] == g)
+    for g, name in enumerate(study.groups):
+        if not continuous[members := np.flatnonzero(study.group_of == g)].any():
+            own = tuple(blank for blank in blanks if study.group_of[blank.columns[0]] == g)
             families[g] = Family(name, {j: cuts[j] for j in members.tolist()}, own)
-    latent, columns = in_lockstep(raw.latent.values, raw.features.values)
-    raw = replace(
-        raw,
-        latent=replace(raw.latent, values=latent),
-        features=replace(raw.features, values=columns),
+    latent, columns = in_lockstep(study.latent.values, study.features.values)
+    study = replace(
+        study,
+        latent=replace(study.latent, values=latent),
+        features=replace(study.features, values=columns),
     )
-    bank, origin = _bank(raw.features, blanks, fills)
-    return Labels(raw, families, kinds, marked, bank, raw.group_of[origin])
+    return Labels(
+        replace(study, bank=_bank(study.features, blanks, fills)), families, kinds, marked
+    )
 
 
-def _by_column(option: Mapping[Any, Any], name: str, raw: RawInputs) -> list[tuple[int, Any, bool]]:
+def _by_column(option: Mapping[Any, Any], name: str, study: Study) -> list[tuple[int, Any, bool]]:
     """(column, value, whether it was named itself) of a dict by column or group; columns last."""
-    columns, found = raw.features.columns, []
+    columns, found = study.features.columns, []
     for key, value in option.items():
-        if as_name(key) in raw.groups and as_name(key) not in columns:
-            members = np.flatnonzero(raw.group_of == raw.groups.index(as_name(key)))
+        if as_name(key) in study.groups and as_name(key) not in columns:
+            members = np.flatnonzero(study.group_of == study.groups.index(as_name(key)))
             found += [(j, value, False) for j in members.tolist()]
         else:
             found.append((positions([key], columns, name)[0], value, True))
     return sorted(found, key=lambda entry: entry[2])
 
 
-def _read_bins(bins: Any, raw: RawInputs) -> dict[int, int | np.ndarray]:
+def _read_bins(bins: Any, study: Study) -> dict[int, int | np.ndarray]:
     """By number column: how many bins, or their edges."""
-    table = raw.features
+    table = study.features
     if not isinstance(bins, Mapping):
         every = [j for j in range(len(table.columns)) if j not in table.levels]
         return {} if bins is None else dict.fromkeys(every, _checked_bins(bins, "bins"))
     asked = {}
-    for j, value, itself in _by_column(bins, "bins", raw):
+    for j, value, itself in _by_column(bins, "bins", study):
         if j not in table.levels:
             asked[j] = _checked_bins(value, f"bins for {table.columns[j]!r}")
         elif itself:
@@ -138,7 +137,7 @@ def _bin_cuts(column: np.ndarray, bins: int | np.ndarray) -> np.ndarray:
     return np.where(cuts < column.max(), cuts, np.nextafter(cuts, -np.inf))
 
 
-def _read_unlabeled(unlabeled: Any, raw: RawInputs) -> list[list[Any]]:
+def _read_unlabeled(unlabeled: Any, study: Study) -> list[list[Any]]:
     """By column: the values that mean no label."""
 
     def listed(value: Any) -> list[Any]:
@@ -151,8 +150,8 @@ def _read_unlabeled(unlabeled: Any, raw: RawInputs) -> list[list[Any]]:
         return [each for each in values if not pd.isna(each)]
 
     keyed = isinstance(unlabeled, Mapping)
-    named = [[] if keyed else listed(unlabeled)] * len(raw.features.columns)
-    for j, value, _ in _by_column(unlabeled, "unlabeled", raw) if keyed else ():
+    named = [[] if keyed else listed(unlabeled)] * len(study.features.columns)
+    for j, value, _ in _by_column(unlabeled, "unlabeled", study) if keyed else ():
         named[j] = listed(value)
     return named
 
@@ -180,12 +179,12 @@ def _census(
 
 
 def _complete_rows(
-    raw: RawInputs, census: Census, continuous: np.ndarray, names: list[str], drop: bool
-) -> tuple[RawInputs, np.ndarray | None]:
+    study: Study, census: Census, continuous: np.ndarray, names: list[str], drop: bool
+) -> tuple[Study, np.ndarray | None]:
     """The inputs without the rows that lack a measurement, and a mask if any went."""
     lacking = continuous & (census.n_gaps > 0)
     if not lacking.any():
-        return raw, None
+        return study, None
     if not drop:
         raise ValueError(
             "features has missing (NaN) values in continuous columns: "
@@ -200,15 +199,15 @@ def _complete_rows(
             f"missing='drop' leaves {len(rows)} of {len(kept):,} rows, and a variance needs at "
             "least 2. Fill in or drop the emptiest columns: see df.isna().mean()."
         )
-    subjects = raw.subjects
+    subjects = study.subjects
     return replace(
-        raw,
-        latent=replace(raw.latent, values=raw.latent.values[rows]),
-        features=replace(raw.features, values=raw.features.values[rows], index=None),
-        covariates=replace(raw.covariates, values=raw.covariates.values[rows]),
-        weights=None if raw.weights is None else raw.weights[rows],
+        study,
+        latent=replace(study.latent, values=study.latent.values[rows]),
+        features=replace(study.features, values=study.features.values[rows], index=None),
+        covariates=replace(study.covariates, values=study.covariates.values[rows]),
+        weights=None if study.weights is None else study.weights[rows],
         subjects=None if subjects is None else np.unique(subjects[rows], return_inverse=True)[1],
-        n_dropped=raw.n_dropped + len(kept) - len(rows),
+        n_dropped=study.n_dropped + len(kept) - len(rows),
     ), kept
 
 
@@ -228,24 +227,24 @@ def _codes(named: list[Any], table: Table, j: int, dtype: Any) -> list[float]:
 
 
 def _blanks(
-    raw: RawInputs,
+    study: Study,
     values: dict[int, np.ndarray],
     binned: list[int],
     named: list[list[Any]],
     gappy: np.ndarray,
 ) -> tuple[list[Blank], np.ndarray]:
     """How each label can be absent, and (column,) whether `unlabeled` names one of its values."""
-    table, blanks = raw.features, []
+    table, blanks = study.features, []
     marked = np.zeros(len(table.columns), bool)
     dtype = table.values.dtype
-    sets = _indicator_sets(raw, {j: own for j, own in values.items() if j not in binned})
+    sets = _indicator_sets(study, {j: own for j, own in values.items() if j not in binned})
     for levels in sets:
         columns, first = list(levels), min(levels)
         texts = [text for j in columns for text in _texts(named[j])]
-        chosen = np.isin(list(levels.values()), texts)
+        chosen = np.isin([mark.level for mark in levels.values()], texts)
         reference = all(0 in _codes(named[j], table, j, dtype) for j in columns)
         marked[columns] = chosen | reference
-        missing = np.isin(list(levels.values()), ["<missing>", "nan"])
+        missing = np.array([mark.missing for mark in levels.values()])
         forms = [np.zeros(len(columns))] * reference + [*np.eye(len(columns))[chosen | missing]]
         if forms := forms + [np.full(len(columns), np.nan)] * bool(gappy[first]):
             blanks.append(Blank(columns, np.array(forms)))
@@ -263,40 +262,42 @@ def _blanks(
     return blanks, marked
 
 
-def _indicator_sets(raw: RawInputs, values: dict[int, np.ndarray]) -> list[dict[int, str]]:
+def _indicator_sets(study: Study, values: dict[int, np.ndarray]) -> list[dict[int, Indicator]]:
     """The 0/1 columns that encode one label, each with its level.
 
-    They are known by their names: "site=b" from `encode_features`, or "site_b" beside the
-    "site_nan" of `pd.get_dummies(dummy_na=True)`.
+    `encode_features` records them. Those of `pd.get_dummies(dummy_na=True)` are known by their
+    names: "site_b" beside "site_nan".
     """
-    table = raw.features
+    table = study.features
     binary = {
         j: table.columns[j]
         for j in sorted(values)
         if table.levels.get(j, BOOLEAN) == BOOLEAN and np.isin(values[j], (0, 1)).all()
     }
     dummies = [name.removesuffix("nan") for name in binary.values() if name.endswith("_nan")]
-    sets: dict[tuple[int, str], dict[int, str]] = {}
+    sets: dict[tuple[int, str], dict[int, Indicator]] = {}
     for j, name in binary.items():
-        stems = [name[: name.find("=") + 1], *filter(name.startswith, dummies)]
-        if stem := max(stems, key=len):
-            sets.setdefault((raw.group_of[j], stem), {})[j] = name.removeprefix(stem)
-    return [own for (_, stem), own in sets.items() if stem.endswith("=") or len(own) > 1]
+        mark = table.indicators.get(name)
+        if mark is None and (stem := max(filter(name.startswith, dummies), key=len, default="")):
+            mark = Indicator(stem, name.removeprefix(stem), name == stem + "nan")
+        if mark is not None:
+            sets.setdefault((study.group_of[j], mark.source), {})[j] = mark
+    return [own for own in sets.values() if len(own) > 1 or binary[min(own)] in table.indicators]
 
 
-def _bank(table: Table, blanks: list[Blank], fills: dict[int, float]) -> tuple[Bank, np.ndarray]:
-    """The encoded table and each column's source. Numbers with gaps get an indicator of those."""
-    values, width = table.values, len(table.columns) + len(fills)
-    if not isinstance(values, da.Array):
-        encoded = width + sum(len(levels.names) for levels in table.levels.values())
-        values = da.from_array(values, chunks=(max(_CHUNK_ENTRIES // encoded, 1), -1), name=False)
+def _bank(table: Table, blanks: list[Blank], fills: dict[int, float]) -> Bank:
+    """The encoded table; lazy, so free until it is fitted. Gaps in numbers get an indicator."""
+    width = len(table.columns) + len(fills)
+    values: Matrix = as_lazy(
+        table.values, width + sum(len(own.names) for own in table.levels.values())
+    )
     alike = tuple(blank for blank in blanks if len(blank.forms) > 1)
     if alike or fills:
         values = map_rows(partial(_filled, blanks=alike, fills=fills), values, width, np.float64)
     columns = table.columns + tuple(f"{table.columns[j]} is missing" for j in fills)
     precision = np.append(table.precision, [DOUBLE_EPS] * len(fills))
-    bank, origin = one_hot(Table(values, columns, table.levels, precision))
-    return bank, np.array([*range(len(table.columns)), *fills])[origin]
+    bank = one_hot(Table(values, columns, table.levels, precision))
+    return replace(bank, origin=np.array([*range(len(table.columns)), *fills])[bank.origin])
 
 
 def _filled(block: np.ndarray, blanks: tuple[Blank, ...], fills: dict[int, float]) -> np.ndarray:

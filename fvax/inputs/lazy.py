@@ -78,9 +78,8 @@ class _Numbers:
         dtype = working_dtype([each.dtype for each in (data if isinstance(data, list) else [data])])
         if isinstance(data, list):
             data = da.stack([column.astype(dtype) for column in data], axis=1).rechunk({1: -1})
-        if data.dtype != dtype or type(data._meta) is not np.ndarray:
-            data = data.map_blocks(_dense, dtype, meta=np.empty((0, 0), dtype))
-        self.values = data
+        # Whatever the array declares, a block may be sparse or masked.
+        self.values = data.map_blocks(_dense, dtype, meta=np.empty((0, 0), dtype))
 
     def scan(self) -> list[Any]:
         if not self.drop and not np.isnan(self.values.shape[0]):
@@ -100,7 +99,7 @@ class _Numbers:
                 check_not_empty(empty, source.columns, source.role)
         if np.isnan(values.shape[0]):
             chunks = (tuple(lengths), values.chunks[1])
-            values = da.Array(values.dask, values.name, chunks, meta=values._meta)
+            values = da.Array(values.dask, values.name, chunks, dtype=values.dtype)
         if isinstance(source.data, list):
             precision = np.array([precision_of(column.dtype) for column in source.data])
             levels = {}

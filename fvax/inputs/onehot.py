@@ -6,18 +6,18 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
-from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Levels, Matrix, Table
+from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Levels, Matrix, Table
 from fvax.inputs.limits import check_width
 from fvax.inputs.names import listing, repeated
 
 
-def indicators(name: str, levels: Levels) -> dict[str, int]:
-    """The name and code of each indicator column. A missing label is a level, and comes last."""
-    codes = list(range(len(levels.names))) + [MISSING_CODE] * levels.has_missing
-    labels = [*levels.names, "<missing>"]
-    if levels.has_missing and "<missing>" in levels.names:
-        labels[-1] = "<missing value>"
-    return {f"{name}={labels[code]}": code for code in codes[1:]}
+def indicators(name: str, levels: Levels) -> dict[int, Indicator]:
+    """The indicator of each code but the reference's. A missing label is a level, and is last."""
+    found = {code: Indicator(name, level, False) for code, level in enumerate(levels.names)}
+    if levels.has_missing:
+        label = "<missing value>" if "<missing>" in levels.names else "<missing>"
+        found[MISSING_CODE] = Indicator(name, label, True)
+    return dict(list(found.items())[1:])
 
 
 def indicate(codes: np.ndarray, wanted: Sequence[int], out: np.ndarray) -> None:
@@ -46,32 +46,29 @@ def map_rows(
     )
 
 
-def one_hot(table: Table) -> tuple[Bank, np.ndarray]:
-    """The encoded table, and the (encoded column,) position of each column's source.
-
-    A constant label keeps one constant column, so that its group stays in the result.
-    """
-    if not table.levels:
-        bank = Bank(table.values, table.columns, table.columns, table.precision)
-        return bank, np.arange(len(table.columns))
-    plan = {
-        j: indicators(table.columns[j], levels) or {table.columns[j]: 0}
-        for j, levels in table.levels.items()
-    }
-    widths = [len(plan[j]) if j in plan else 1 for j in range(len(table.columns))]
+def one_hot(table: Table) -> Bank:
+    """The encoded table. A constant label keeps one column, so that its group stays."""
+    marks = {j: indicators(table.columns[j], levels) for j, levels in table.levels.items()}
+    widths = [len(marks.get(j, ())) or 1 for j in range(len(table.columns))]
     check_width(sum(widths), table.columns, widths)
     origin = np.repeat(np.arange(len(widths)), widths)
-    columns = tuple(
-        name for j, source in enumerate(table.columns) for name in plan.get(j, [source])
-    )
-    sources = tuple(table.columns[j] for j in origin)
-    check_distinct(columns, sources)
-
-    precision = table.precision.copy()
-    precision[list(plan)] = DOUBLE_EPS
-    encode = partial(_encode, origin=origin, codes={j: list(plan[j].values()) for j in plan})
-    values = map_rows(encode, table.values, len(origin), np.float64)
-    return Bank(values, columns, sources, precision[origin]), origin
+    columns, levels = [], []
+    for j, name in enumerate(table.columns):
+        if own := marks.get(j):
+            columns += [mark.name for mark in own.values()]
+            levels += [mark.level for mark in own.values()]
+        else:
+            columns.append(name)
+            levels.append(table.indicators[name].level if name in table.indicators else "")
+    values, precision = table.values, table.precision.copy()
+    if marks:
+        check_distinct(columns, [table.columns[j] for j in origin])
+        precision[list(marks)] = DOUBLE_EPS
+        codes = {j: list(own) or [0] for j, own in marks.items()}
+        encode = partial(_encode, origin=origin, codes=codes)
+        values = map_rows(encode, values, len(origin), np.float64)
+    plain = ~np.isin(origin, list(marks))
+    return Bank(values, tuple(columns), origin, np.array(levels, object), plain, precision[origin])
 
 
 def _encode(block: np.ndarray, origin: np.ndarray, codes: dict[int, list[int]]) -> np.ndarray:

@@ -3,32 +3,48 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
-_CHOICES = {"directions": ("pca", "axes"), "shapley": ("auto", "exact", "sampled")}
+
+class Splitter(Protocol):
+    """A scikit-learn cross-validator."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Any: ...
+
+
+DirectionKind: TypeAlias = Literal["pca", "axes"]
+Missing: TypeAlias = Literal["raise", "drop"]
+Shapley: TypeAlias = Literal["auto", "exact", "sampled"]
+Folds: TypeAlias = Literal["auto", "shuffled", "blocked"]
+Chunks: TypeAlias = Mapping[Literal["bootstrap", "fold", "direction"], int]
+
 _LEAST = {"n_folds": 2, "n_bootstrap": 0, "seed": 0}
 _CHUNKS = {"bootstrap": 10, "fold": 1, "direction": 2048}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """See `fvax.decompose`."""
 
-    directions: str = "pca"
-    missing: str = "raise"
-    cv: Any = "auto"
+    directions: DirectionKind | int = "pca"
+    missing: Missing = "raise"
+    cv: Folds | Splitter = "auto"
     n_folds: int = 5
     cv_shares: bool = False
     n_bootstrap: int = 0
     ci: float = 0.95
-    shapley: str = "auto"
+    shapley: Shapley = "auto"
     tolerance: float = 1e-3
     seed: int = 0
-    chunks: Mapping[str, int] | None = None
+    chunks: Chunks | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            check_choice(name, getattr(self, name), choices)
+        if isinstance(self.directions, Integral):
+            object.__setattr__(self, "directions", whole_number("directions", self.directions, 1))
+        else:
+            check_choice("directions", self.directions, get_args(DirectionKind), "a number of PCs")
+        check_choice("missing", self.missing, get_args(Missing))
+        check_choice("shapley", self.shapley, get_args(Shapley))
         for name, least in _LEAST.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
         if not (isinstance(self.ci, Real) and 0 < float(self.ci) < 1):
@@ -42,7 +58,7 @@ class Options:
             if size != -1:
                 whole_number(f"chunks[{dim!r}]", size, 1)
 
-    def chunk(self, dim: str) -> int:
+    def chunk(self, dim: Literal["bootstrap", "fold", "direction"]) -> int:
         """The chunk size along `dim`; -1 asks for a single chunk."""
         size = int((self.chunks or {}).get(dim, _CHUNKS[dim]))
         return 2**62 if size == -1 else size
@@ -56,12 +72,14 @@ class Options:
         return values | numbers | {"cv": cv, "cv_shares": bool(self.cv_shares)}
 
 
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> None:
     if not (isinstance(value, str) and value in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        offered = ", ".join(map(repr, choices)) + (f", or {otherwise}" if otherwise else "")
+        raise ValueError(f"{name} must be one of {offered}, not {value!r:.80}.")
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        kind = "a positive integer" if least == 1 else f"a whole number of at least {least}"
+        raise ValueError(f"{name} must be {kind}, not {value!r:.80}.")
     return int(value)

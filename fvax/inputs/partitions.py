@@ -8,10 +8,8 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias
 
+from fvax.graph.frames import delayed_partitions
 from fvax.inputs.columns import BOOLEAN, distinct, interpret, is_quantity, quantities
 from fvax.inputs.containers import MISSING_CODE, Levels, Table
 from fvax.inputs.limits import MAX_COLUMNS
@@ -68,9 +66,9 @@ class Partitions:
             chosen = self.data[[self.data.columns[j] for j in columns]]
             # Full optimisation merges Parquet files when few columns are read, which moves the
             # cuts. Simplifying still reads only these columns.
-            return _delayed_partitions(chosen.simplify())
+            return delayed_partitions(chosen.simplify())
         blocks = [self.data[j].to_delayed(optimize_graph=False) for j in columns]
-        return [dask.delayed(_as_frame)(*row) for row in zip(*blocks, strict=True)]
+        return [dask.delayed(_as_frame, pure=True)(*row) for row in zip(*blocks, strict=True)]
 
     def scan(self) -> list[Any]:
         needed = list(range(len(self.dtypes))) if self.drop else self.unknown or [0]
@@ -108,7 +106,9 @@ class Partitions:
             check_not_empty(empty, source.columns, source.role)
 
         dtype = np.float64 if lookups else working_dtype(self.dtypes)
-        shared = dask.delayed((lookups, source.columns, source.role, dtype), traverse=False)
+        shared = dask.delayed(
+            (lookups, source.columns, source.role, dtype), pure=True, traverse=False
+        )
         frames = self.frames(list(range(len(self.dtypes))))
         lengths = [len(part.index) for part in seen] or self.data[0].chunks[0]
         blocks = [
@@ -130,21 +130,6 @@ def joined_index(parts: list[pd.Index]) -> pd.Index | None:
     parts = [part for part in parts if len(part)] or parts[:1]
     restarts = all(part.name is None and part.equals(pd.RangeIndex(len(part))) for part in parts)
     return None if restarts and len(parts) > 1 else parts[0].append(parts[1:])
-
-
-def _delayed_partitions(frame: Any) -> list[Delayed]:
-    """`to_delayed`, with its aliases mended.
-
-    After `.loc[a:b]`, say, an alias bears its target's key, and dask's array optimiser fails on it.
-    """
-    parts = frame.to_delayed(optimize_graph=False)
-    graph = {
-        key: Alias(key, task.target) if isinstance(task, Alias) else task
-        for key, task in parts[0].dask.items()
-    }
-    (layer,) = parts[0].dask.layers
-    mended = HighLevelGraph.from_collections(layer, graph)
-    return [Delayed(part.key, mended, layer=layer) for part in parts]
 
 
 def _as_frame(*columns: np.ndarray) -> pd.DataFrame:

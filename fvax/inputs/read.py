@@ -1,68 +1,39 @@
 """The way in: from users' containers to clean, aligned, encoded arrays."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fvax.inputs.containers import Bank, Inputs, Latent, RawInputs, Table
+from fvax.inputs.containers import Latent, Table
 from fvax.inputs.groups import resolve_groups
-from fvax.inputs.limits import check_width
 from fvax.inputs.names import positions
 from fvax.inputs.onehot import one_hot
+from fvax.inputs.options import Options
 from fvax.inputs.rows import load_rows
 from fvax.inputs.sources import Source, open_source
+from fvax.inputs.study import Study
 
 
-def read_inputs(
+def read_study(
     latent: Any,
     features: Any,
-    groups: Any = None,
+    groups: Any,
+    options: Options,
     *,
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
-    missing: str = "raise",
-) -> Inputs:
-    """`read_raw`, with the features' labels one-hot encoded, each in its source's group.
-
-    Examples
-    --------
-    >>> inputs = read_inputs([0.1, 0.4, 0.2], {"size": [1, 2, 4], "site": ["b", "a", "b"]})
-    >>> inputs.features.columns
-    ('size', 'site=b')
-    """
-    raw = read_raw(
-        latent,
-        features,
-        groups,
-        covariates=covariates,
-        weights=weights,
-        subjects=subjects,
-        missing=missing,
-    )
-    bank, origin = one_hot(raw.features)
-    return with_bank(raw, bank, raw.groups, raw.group_of[origin])
-
-
-def read_raw(
-    latent: Any,
-    features: Any,
-    groups: Any = None,
-    *,
-    covariates: Any = None,
-    weights: Any = None,
-    subjects: Any = None,
-    missing: str = "raise",
     keep_nan: bool = False,
     categorical: Iterable[Any] = (),
     partial_groups: bool = False,
-) -> RawInputs:
+) -> Study:
     """Read, check and align the inputs, leaving the features' labels as codes.
 
     Parameters
     ----------
-    latent, features, groups, covariates, weights, subjects, missing
+    latent, features, groups, covariates, weights, subjects
         As in `fvax.decompose`.
     keep_nan
         Let NaN stay in the features' numbers: it is then no error and drops no row.
@@ -73,12 +44,10 @@ def read_raw(
 
     Examples
     --------
-    >>> raw = read_raw([0.1, 0.4, 0.2], {"site": ["b", "a", None]})
-    >>> raw.features.values[:, 0].tolist(), raw.features.levels[0].names
+    >>> study = read_study([0.1, 0.4, 0.2], {"site": ["b", "a", None]}, None, Options())
+    >>> study.features.values[:, 0].tolist(), study.features.levels[0].names
     ([1.0, 0.0, -1.0], ('a', 'b'))
     """
-    if missing not in ("raise", "drop"):
-        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
     sources = {"latent": _open(latent, "latent"), "features": _open(features, "features")}
     for role, data in (("covariates", covariates), ("weights", weights), ("subjects", subjects)):
         if data is not None and (source := _open(data, role)).columns:
@@ -86,7 +55,7 @@ def read_raw(
     names, group_of = resolve_groups(groups, sources["features"], partial_groups)
     tables, n_dropped = load_rows(
         sources,
-        drop=missing == "drop",
+        drop=options.missing == "drop",
         keep_nan=keep_nan,
         categorical=positions(categorical, sources["features"].columns, "categorical"),
     )
@@ -95,28 +64,27 @@ def read_raw(
     n = codes.values.shape[0]
     if n < 2:
         raise ValueError("There is only 1 usable row, and a variance needs at least 2.")
-    no_covariates = Bank(np.empty((n, 0)), (), (), np.empty(0))
-    return RawInputs(
-        Latent(
+    covariates = tables.get("covariates") or Table(np.empty((n, 0)), (), {}, np.empty(0))
+    return Study(
+        latent=Latent(
             codes.values, codes.columns, sources["latent"].encoders, float(codes.precision.max())
         ),
-        tables["features"],
-        names,
-        group_of,
-        one_hot(tables["covariates"])[0] if "covariates" in tables else no_covariates,
-        tables["weights"].values[:, 0].astype(np.float64) if "weights" in tables else None,
-        np.asarray(tables["subjects"].values)[:, 0].astype(np.intp)
+        features=replace(tables["features"], indicators=sources["features"].indicators),
+        sources=tables["features"].columns,
+        groups=names,
+        group_of=group_of,
+        covariates=one_hot(covariates),
+        weights=tables["weights"].values[:, 0].astype(np.float64) if "weights" in tables else None,
+        subjects=np.asarray(tables["subjects"].values)[:, 0].astype(np.intp)
         if "subjects" in tables
         else None,
-        n_dropped,
-    )
-
-
-def with_bank(raw: RawInputs, bank: Bank, groups: tuple[str, ...], group_of: np.ndarray) -> Inputs:
-    """The inputs, with `bank` standing for the raw features."""
-    check_width(len(bank.columns) + len(raw.covariates.columns))
-    return Inputs(
-        raw.latent, bank, groups, group_of, raw.covariates, raw.weights, raw.subjects, raw.n_dropped
+        n_dropped=n_dropped,
+        options=options,
+        settings={
+            "covariates": list(covariates.columns),
+            "weights": "weights" in tables,
+            "subjects": "subjects" in tables,
+        },
     )
 
 

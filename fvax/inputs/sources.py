@@ -1,5 +1,6 @@
 """Bring every accepted container down to one of a few forms, without reading its values."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,11 +11,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fvax.inputs.containers import Indicator
 from fvax.inputs.limits import check_width
 from fvax.inputs.names import as_names, listing, repeated
 
 # In the `attrs` of a frame that fvax made from unlabelled rows: its default index means nothing.
 UNLABELLED = "fvax_unlabelled"
+# In the `attrs` of an encoded table: its indicators, as JSON, which pandas copies and saves.
+INDICATORS = "fvax_indicators"
 _MAX_DENSE_ENTRIES = 2**29
 
 
@@ -29,6 +33,7 @@ class Source:
     index: pd.Index | None = None
     groups: np.ndarray | None = None  # a DataArray's `group` coordinate
     encoders: dict[str, np.ndarray] = field(default_factory=dict)
+    indicators: dict[str, Indicator] = field(default_factory=dict)
     columns: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -88,18 +93,27 @@ def open_source(data: Any, role: str) -> Source:
         return Source(data.to_frame(), role, labels, data.index)
     if isinstance(data, pd.DataFrame):
         unlabelled = data.attrs.get(UNLABELLED) and data.index.equals(pd.RangeIndex(len(data)))
-        return Source(data, role, data.columns, None if unlabelled else data.index)
+        index = None if unlabelled else data.index
+        return Source(data, role, data.columns, index, indicators=_indicators(data))
     if isinstance(data, xr.DataArray):
         return _from_data_array(data, role)
     if isinstance(data, xr.Dataset):
         return _from_dataset(data, role)
     if is_dask_frame(data):
         frame = data.to_frame() if data.ndim == 1 else data
-        return Source(frame, role, None if data.ndim == 1 and data.name is None else frame.columns)
+        labels = None if data.ndim == 1 and data.name is None else frame.columns
+        from dask.dataframe.utils import make_meta
+
+        return Source(frame, role, labels, indicators=_indicators(make_meta(frame)))
     other = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(other, nw.DataFrame | nw.LazyFrame | nw.Series):
         return _from_narwhals(other, role)
     return _from_array(data, role)
+
+
+def _indicators(table: pd.DataFrame | xr.DataArray) -> dict[str, Indicator]:
+    found = (Indicator(*each) for each in json.loads(table.attrs.get(INDICATORS, "[]")))
+    return {each.name: each for each in found}
 
 
 def _from_array(data: Any, role: str) -> Source:
@@ -172,7 +186,9 @@ def _from_data_array(data: xr.DataArray, role: str) -> Source:
         if isinstance(values, da.Array):
             values = values.rechunk(dict.fromkeys(range(2, values.ndim), -1))
         values = values.reshape(values.shape[0], int(np.prod(values.shape[1:])))
-    return Source(values, role, data.indexes.get(across), index, groups, encoders)
+    return Source(
+        values, role, data.indexes.get(across), index, groups, encoders, _indicators(data)
+    )
 
 
 def _column_dimension(dims: list[Any]) -> Any:

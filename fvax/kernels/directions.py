@@ -1,6 +1,8 @@
-"""Choose the directions of a latent space, and restate a summary along them."""
+"""The directions of a latent space that a result lists, and summaries restated along them."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,36 +10,88 @@ from fvax.kernels.linalg import squares
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import KeptRows, Summary, by_encoder
+from fvax.kernels.tolerances import NO_VARIANCE
 
-# Past this many latent dimensions, only as many directions as there are rows are listed.
+# Past this many latent dimensions, only as many directions as there are rows are fitted.
 _FULL_SPECTRUM = 2048
+# Entries of a vector that are this close, relatively, are equally large.
+_TIE = 1e-6
 
 
-def n_principal(n_rows: int, n_latent: int) -> int:
-    """How many principal directions a result lists."""
-    return n_latent if n_latent <= _FULL_SPECTRUM else min(n_latent, n_rows)
+@dataclass(frozen=True)
+class Directions:
+    """The latent columns as they are. A `Rotation` mixes them.
+
+    A result lists the first directions, one for each label, and these may be few or oblique.
+    Totals are taken over those in `spanning`, which are orthonormal and hold all the variance.
+    """
+
+    labels: tuple[str, ...]
+    spanning: range
+
+    @classmethod
+    def axes(cls, columns: Sequence[str]) -> "Directions":
+        return cls(tuple(columns), range(len(columns)))
 
 
-def principal_loadings(summary: Summary, n_encoders: int) -> np.ndarray:
-    """(encoder, latent, direction) eigenvectors by falling variance, largest entry positive."""
-    total = summary.total
-    mean = by_encoder(total.y_mean[None], n_encoders)
-    if isinstance(summary.shards, KeptRows):
-        rows = by_encoder(summary.shards.y, n_encoders) - summary.shards.x[:, :1] * mean
-        if n_principal(*rows.shape[1:]) < rows.shape[2]:
-            return with_fixed_signs(np.linalg.svd(rows, full_matrices=False).Vh.mT)
-        products = rows.mT @ rows
-    else:
-        assert summary.target_blocks is not None
-        products = summary.target_blocks.sum(0) - total.weight * mean.mT * mean
-    return with_fixed_signs(np.linalg.eigh(products).eigenvectors[..., ::-1])
+@dataclass(frozen=True)
+class Rotation(Directions, ABC):
+    """Directions that are fitted, from moments that include the products among latent columns."""
+
+    @abstractmethod
+    def fit(self, summary: Summary, n_encoders: int) -> np.ndarray:
+        """(encoder, latent, direction) loadings of unit length, the listed ones first."""
+
+    def separated(self, variance: np.ndarray, left_out: np.ndarray, n_rows: float) -> np.ndarray:
+        """Whether another sample would keep each (..., direction) apart from the others.
+
+        `left_out` holds the (part, ..., direction) variances without each part of the units.
+        """
+        return variance > 0
+
+
+@dataclass(frozen=True)
+class Principal(Rotation):
+    """Eigenvectors of the covariance, by falling variance, with their largest entry positive."""
+
+    @classmethod
+    def leading(cls, count: int | None, n_rows: int, n_latent: int) -> "Principal":
+        """At most `count` of them are listed; None lists all."""
+        fitted = n_latent if n_latent <= _FULL_SPECTRUM else min(n_latent, n_rows)
+        return cls(tuple(f"PC{i}" for i in range(fitted)[:count]), range(fitted))
+
+    def fit(self, summary: Summary, n_encoders: int) -> np.ndarray:
+        total = summary.total
+        mean = by_encoder(total.y_mean[None], n_encoders)
+        if isinstance(summary.shards, KeptRows):
+            rows = by_encoder(summary.shards.y, n_encoders) - summary.shards.x[:, :1] * mean
+            if len(self.spanning) < rows.shape[2]:
+                return with_fixed_signs(np.linalg.svd(rows, full_matrices=False).Vh.mT)
+            products = rows.mT @ rows
+        else:
+            assert summary.target_blocks is not None
+            products = summary.target_blocks.sum(0) - total.weight * mean.mT * mean
+        return with_fixed_signs(np.linalg.eigh(products).eigenvectors[..., ::-1])
+
+    def separated(self, variance: np.ndarray, left_out: np.ndarray, n_rows: float) -> np.ndarray:
+        """Anderson's test at 5% that an eigenvalue differs from both its neighbours'.
+
+        Its normal-theory standard error is raised to the jackknife's when heavy tails or
+        dependent rows make that one larger.
+        """
+        gap = -np.diff(variance)
+        normal = (variance[..., 1:] + variance[..., :-1]) / np.sqrt(n_rows)
+        jackknife = np.diff(left_out).std(0) * np.sqrt(len(left_out) - 1)
+        apart = gap > np.sqrt(-2 * np.log(0.05)) * np.fmax(normal, jackknife)
+        apart = np.pad(apart, [(0, 0)] * (apart.ndim - 1) + [(1, 1)], constant_values=True)
+        return apart[..., 1:] & apart[..., :-1] & (variance > 0)
 
 
 def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
     """(stack, entry, vector) vectors, each turned so that its largest entry is positive."""
     size = np.abs(vectors)
     # The first of near-equal entries decides, so that rounding cannot flip a sign.
-    leading = (size >= size.max(1, keepdims=True) * (1 - 1e-6)).argmax(1, keepdims=True)
+    leading = (size >= size.max(1, keepdims=True) * (1 - _TIE)).argmax(1, keepdims=True)
     return vectors * np.sign(np.take_along_axis(vectors, leading, 1))
 
 
@@ -52,7 +106,9 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
     total, shards = summary.total, summary.shards
     noise = by_encoder(origin.noise(np.sqrt(total.yy), total.weight)[None], n_encoders)
     # An eigenvalue is only known to within the rounding error of the largest.
-    floor = noise**2 @ loadings**2 + 1e-13 * total.yy.reshape(n_encoders, 1, -1).sum(2)[..., None]
+    floor = (
+        noise**2 @ loadings**2 + NO_VARIANCE * total.yy.reshape(n_encoders, 1, -1).sum(2)[..., None]
+    )
     if isinstance(shards, KeptRows):
         shards = replace(shards, y=along(shards.y))
         yy = squares(shards.y)
@@ -68,7 +124,7 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
 def keep_axes(summary: Summary, origin: Origin) -> Summary:
     """The summary along the latent axes as they are; dead ones become zero."""
     total = summary.total
-    floor = origin.noise(np.sqrt(total.yy), total.weight) ** 2 + 1e-13 * total.yy
+    floor = origin.noise(np.sqrt(total.yy), total.weight) ** 2 + NO_VARIANCE * total.yy
     return _silence(summary, floor)
 
 
@@ -104,16 +160,19 @@ def part_variances(summary: Summary, parts: np.ndarray) -> np.ndarray:
     return (variances(summary) - inside) / (total.weight - weight)
 
 
-def well_separated(variance: np.ndarray, left_out: np.ndarray, n_rows: float) -> np.ndarray:
-    """Whether each (..., direction) eigenvalue differs from both neighbours' at the 5% level.
+def weighted_total(
+    weights: Sequence[np.ndarray], values: Sequence[np.ndarray], n_encoders: int
+) -> np.ndarray:
+    """Each encoder's weighted mean over chunks of directions, passing over those of no weight.
 
-    This is Anderson's test for two equal eigenvalues. Its normal-theory standard error is raised
-    to the jackknife's, from (part, ..., direction) `left_out` variances in the same units, when
-    heavy tails or dependent rows make that one larger.
+    Chunks of (*lead, encoder * direction) weights and (*lead, encoder * direction, *rest) values
+    give (*lead, encoder, *rest).
     """
-    gap = -np.diff(variance)
-    normal = (variance[..., 1:] + variance[..., :-1]) / np.sqrt(n_rows)
-    jackknife = np.diff(left_out).std(0) * np.sqrt(len(left_out) - 1)
-    apart = gap > np.sqrt(-2 * np.log(0.05)) * np.fmax(normal, jackknife)
-    apart = np.pad(apart, [(0, 0)] * (apart.ndim - 1) + [(1, 1)], constant_values=True)
-    return apart[..., 1:] & apart[..., :-1] & (variance > 0)
+    lead, rest = weights[0].shape[:-1], values[0].shape[weights[0].ndim :]
+    total, mass = 0.0, 0.0
+    for weight, value in zip(weights, values, strict=True):
+        weight = weight.reshape(*lead, n_encoders, 1, -1)
+        value = value.reshape(*lead, n_encoders, weight.shape[-1], -1)
+        total = total + weight @ (value if weight.all() else np.where(weight.mT > 0, value, 0))
+        mass = mass + weight.sum(-1, keepdims=True)
+    return np.reshape(total / mass, (*lead, n_encoders, *rest))

@@ -87,9 +87,9 @@ def correlations(summary: Summary, n_covariates: int) -> np.ndarray:
 
 def partial_correlations(fit: Regression) -> np.ndarray:
     """(direction, feature) correlations net of the covariates; NaN if they leave nothing."""
-    norm = np.sqrt(squares(fit.x))
-    left = np.sqrt(1 - fit.covariate_r2)[:, None] * np.where(norm > fit.noise, norm, np.nan)
-    return np.clip(fit.y.T @ fit.x / np.where(left > 0, left, np.nan), -1, 1)
+    x = unit_features(fit)
+    left = np.sqrt(1 - fit.covariate_r2)[:, None] * x.any(0)
+    return np.clip(fit.y.T @ x / np.where(left > 0, left, np.nan), -1, 1)
 
 
 def dependent_features(fit: Regression) -> np.ndarray:
@@ -136,21 +136,7 @@ def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.nd
     return x * scale, np.where(scale > 0, noise * scale, 1)
 
 
-def relative_weights(fit: Regression) -> np.ndarray:
-    """(direction, feature) weights, which sum to the R² that the features add to the covariates."""
+def unit_features(fit: Regression) -> np.ndarray:
+    """(rank, feature) what the covariates leave of each, at unit norm; 0 if they leave nothing."""
     norm = np.sqrt(squares(fit.x))
-    x = fit.x * reciprocal(norm, norm > fit.noise)
-    if fit.regular:
-        spectrum, vectors = np.linalg.eigh(x.T @ x)
-        singular = np.sqrt(spectrum)
-        scores = vectors.T @ (x.T @ fit.y) / singular[:, None]
-    else:
-        left, singular, right = np.linalg.svd(x, full_matrices=False)
-        vectors, scores = right.T, left.T @ fit.y
-    # The squared coefficients on the orthonormal bank that is closest to the features.
-    closest = (vectors @ scores) ** 2
-    weights = np.empty_like(closest)
-    for start in range(0, len(weights), 1024):
-        block = slice(start, start + 1024)
-        weights[block] = (vectors[block] * singular @ vectors.T) ** 2 @ closest
-    return weights.T
+    return fit.x * reciprocal(norm, norm > fit.noise)

@@ -12,6 +12,8 @@ from fvax.plot.canvas import FLOOR, HALO, NAME_WIDTH, Canvas, inches, patch_styl
 from fvax.plot.columns import Columns
 from fvax.views import Bars, percent, shorten
 
+# Past this many bars, they touch, and each segment is drawn as one shape.
+DENSE = 100
 SCREE: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linewidth": 1.3}
 
 
@@ -38,6 +40,24 @@ def _overlays(ax: Axes, bars: Bars) -> list[tuple[Any, str]]:
     return entries
 
 
+def draw_stack(ax: Axes, bars: Bars, labels: Sequence[str]) -> list[tuple[Any, str]]:
+    """Draw the segments, and return their legend entries from the top down."""
+    x, entries = np.arange(len(bars.labels)), []
+    for segment, label in zip(bars.segments, labels, strict=True):
+        style = patch_style(segment.color, segment.hatch)
+        entries.append((Patch(**style), label))
+        if len(x) > DENSE:
+            sides = np.add.outer(x, [-0.5, 0.5]).ravel()
+            ends = segment.bottom.repeat(2), segment.top.repeat(2)
+            style["linewidth"] = 0
+            ax.fill_between(sides, *ends, label=segment.label, **style)
+        else:
+            # Signed heights from the edge nearer zero, so that each patch holds its share.
+            start = np.where(segment.value < 0, segment.top, segment.bottom)
+            ax.bar(x, np.nan_to_num(segment.value), 0.82, start, label=segment.label, **style)
+    return entries[::-1]
+
+
 def draw_bars(
     bars: Bars, ax: Axes | None, *, title: str = "", details: Sequence[str] | None = None
 ) -> Figure:
@@ -53,17 +73,7 @@ def draw_bars(
     canvas = Canvas(ax, size, (0.75, room + 0.65, columns.height + 0.6), bars.notes)
     ax = canvas.ax
 
-    x, entries = np.arange(len(bars.labels)), []
-    for segment, label in zip(bars.segments, labels, strict=True):
-        style = patch_style(segment.color, segment.hatch)
-        entries.append((Patch(**style), label))
-        if len(x) > 100:
-            style["linewidth"] = 0
-        # Signed heights from the edge nearer zero, so that each patch holds its share.
-        start = np.where(segment.value < 0, segment.top, segment.bottom)
-        height = np.nan_to_num(segment.value)
-        ax.bar(x, height, 1 if len(x) > 100 else 0.82, start, label=segment.label, **style)
-    canvas.legend([*entries[::-1], *_overlays(ax, bars)])
+    canvas.legend([*draw_stack(ax, bars, labels), *_overlays(ax, bars)])
 
     low, high = bars.limits
     if low < 0:

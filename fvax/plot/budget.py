@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from fvax import views
 from fvax.plot.bars import draw_bars
+from fvax.results.variables import Measure
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS
 from fvax.views.reading import Select
@@ -16,7 +17,7 @@ from fvax.views.reading import Select
 def budget(
     ds: xr.Dataset,
     *,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     scree: bool = False,
     intervals: bool = True,

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from fvax import views
 from fvax.plot.canvas import FLOOR, HALO, NAME_WIDTH, PLAIN, SMALL, Canvas, inches, percent_ticks
+from fvax.results.variables import Measure
 from fvax.views.colors import tint
 from fvax.views.measures import NullLine
 from fvax.views.reading import Select
@@ -35,7 +36,7 @@ def ceilings(
     ds: xr.Dataset,
     *,
     direction: str | None = None,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     max_groups: int | None = 20,
     select: Select = None,

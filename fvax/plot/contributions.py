@@ -7,16 +7,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from fvax import views
-from fvax.plot.canvas import HALO, NAME_WIDTH, Canvas, inches, patch_style
+from fvax.plot.bars import DENSE, draw_stack
+from fvax.plot.canvas import HALO, NAME_WIDTH, Canvas, inches
 from fvax.plot.columns import Columns
 from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS
 from fvax.views.reading import Select
-
-# Past this many targets, bars touch and each group is drawn as one shape.
-_DENSE = 100
 
 
 def contributions(
@@ -78,20 +75,10 @@ def contributions(
     ax = canvas.ax
 
     x = np.arange(len(bars.labels))
-    entries: list[tuple[Any, str]] = []
-    for segment, label in zip(bars.segments, labels, strict=True):
-        style = patch_style(segment.color, segment.hatch)
-        entries.append((Patch(**style), label))
-        if len(x) > _DENSE:
-            sides = np.add.outer(x, [-0.5, 0.5]).ravel()
-            ends, style["linewidth"] = (segment.bottom.repeat(2), segment.top.repeat(2)), 0
-            ax.fill_between(sides, *ends, label=segment.label, **style)
-        else:
-            start = np.where(segment.value < 0, segment.top, segment.bottom)
-            ax.bar(x, np.nan_to_num(segment.value), 0.82, start, label=segment.label, **style)
-    dots: dict[str, Any] = {"markersize": 1} if len(x) > _DENSE else {"markersize": 3.5, **HALO}
+    entries = draw_stack(ax, bars, labels)
+    dots: dict[str, Any] = {"markersize": 1} if len(x) > DENSE else {"markersize": 3.5, **HALO}
     (marks,) = ax.plot(x, bars.total, "D", color="black", label="score", zorder=4, **dots)
-    canvas.legend([(marks, bars.total_label), *entries[::-1]])
+    canvas.legend([(marks, bars.total_label), *entries])
 
     low, high = bars.limits
     margin = 0.03 * (high - low)

@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fvax.plot.global_budget import global_budget
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result
+from fvax.results.variables import Measure
 from fvax.views import encoder_dims
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_GROUPS
@@ -16,7 +17,7 @@ def encoders(
     ds: xr.Dataset,
     along: str | None = None,
     *,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     intervals: bool = True,
     max_groups: int | None = MAX_GROUPS,
@@ -51,7 +52,7 @@ def encoders(
     ... )
     >>> figure = fvax.plot.encoders(fvax.decompose(codes, features, groups))
     """
-    if not encoder_dims(check_result(ds, "budget", "ladder")):
+    if not encoder_dims(open_result(ds, "budget", "ladder")):
         raise ValueError(
             "The result holds one encoder. Draw it with fvax.plot.global_budget(ds), or fit a "
             "latent DataArray with a further dimension, such as 'layer'."

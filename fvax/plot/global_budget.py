@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from fvax import views
 from fvax.plot.bars import draw_bars
+from fvax.results.variables import Measure
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_GROUPS
 from fvax.views.reading import Select
@@ -25,7 +26,7 @@ def _figures(segment: views.Segment) -> str:
 def global_budget(
     ds: xr.Dataset,
     *,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     intervals: bool = True,
     max_groups: int | None = MAX_GROUPS,

@@ -56,7 +56,7 @@ def ladder(
 
     ticks, x_label = [str(level) for level in view.levels], view.x_label
     if view.n_features is not None:
-        ticks = [f"{tick}\n({n:,})" for tick, n in zip(ticks, view.n_features, strict=True)]
+        ticks = [f"{tick}\n({n:,.0f})" for tick, n in zip(ticks, view.n_features, strict=True)]
         x_label += " (feature columns)"
     ax.set_xticks(view.levels, ticks)
     low = 0.0 if view.rho_cv is None else np.nan_to_num(view.rho_cv).min(initial=0)

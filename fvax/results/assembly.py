@@ -6,116 +6,154 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import DTypeLike
 
 from fvax._version import __version__
-from fvax.exceptions import warn_at_caller
+from fvax.exceptions import Warn
 from fvax.graph.notices import notice
-from fvax.graph.tasks import Graph, Lazy, Quantity, step
-from fvax.results.diagnostics import RULES, Rule, apply_rule
-from fvax.results.variables import SCHEMA, VARIABLES, Variable
+from fvax.graph.sample import Sample
+from fvax.graph.tasks import Lazy, Quantity, Value, step
+from fvax.inputs import Study
+from fvax.results.checks import Settings
+from fvax.results.diagnostics import applicable, located, run
+from fvax.results.variables import AT_THE_CALL, OWN_DIMS, SCHEMA, VARIABLES, Check, Kind, Variable
 
 Quantities = Mapping[str, Quantity]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A result's labels and chunks."""
+class Notice:
+    """The task that raises what a check finds."""
 
-    kind: str
-    coords: dict[str, Any]  # as xarray takes them, with the labels of every dimension in use
-    encoders: Mapping[str, np.ndarray]
-    direction_chunks: tuple[int, ...]
-    settings: dict[str, Any]
+    task: Lazy
+    spans_directions: bool  # it needs every chunk of them
 
 
-def labels(names: Sequence[str]) -> np.ndarray:
+def labels(names: Sequence[str] | np.ndarray) -> np.ndarray:
     """Strings as objects, the one text dtype that survives every file format."""
     return np.array(names, dtype=object)
 
 
-def group_coords(groups: Sequence[str]) -> dict[str, Any]:
-    return {"group": labels(groups), "group_color": ("group", np.arange(len(groups)))}
+def group_coords(groups: Sequence[str], colors: Sequence[int] | None = None) -> dict[str, Any]:
+    return {
+        "group": labels(groups),
+        "group_key": ("group", labels(groups)),
+        "group_color": ("group", np.arange(len(groups)) if colors is None else np.array(colors)),
+    }
+
+
+def feature_coords(names: Sequence[str], groups: np.ndarray) -> dict[str, Any]:
+    return {
+        "feature": labels(names),
+        "feature_key": ("feature", labels(names)),
+        "feature_group": ("feature", groups),
+    }
+
+
+def coalition_coords(member: np.ndarray) -> dict[str, Any]:
+    """Sets are numbered, so that results with different numbers of them can be joined."""
+    return {"coalition": pd.RangeIndex(len(member)), "member": (("coalition", "group"), member)}
+
+
+def with_totals(
+    kind: Kind, quantities: Quantities, sample: Sample, variances: list[Lazy]
+) -> dict[str, Quantity]:
+    """The quantities, and each declared total that they do not hold yet."""
+    table = VARIABLES[kind]
+    totals = {
+        table[name].total: Quantity.of(sample.total(variances, quantity.blocks[0]))
+        for name, quantity in quantities.items()
+        if name in table and table[name].total
+    }
+    return totals | dict(quantities)
 
 
 def assemble(
-    graph: Graph,
-    layout: Layout,
+    kind: Kind,
+    study: Study,
+    sample: Sample,
+    coords: dict[str, Any],
+    settings: Settings,
     shared: Quantities,
-    levels: Sequence[Quantities],
-    shapes: Mapping[str, Any] | None = None,
+    levels: Sequence[Quantities] = ({},),
+    *,
+    warn: Warn,
 ) -> xr.Dataset:
     """The Dataset of the `shared` quantities and, along any `level` dimension, those of `levels`.
 
-    `shapes` gives facts that are known at the call but counted again in the graph.
+    `coords` is as xarray takes them. `warn` gets the warnings that are known at the call.
     """
-    declared = VARIABLES[layout.kind]
-    taken = {*declared, *layout.coords, *(dim for v in declared.values() for dim in v.dims)}
-    if clashes := sorted(taken & set(layout.encoders)):
+    table, encoders = VARIABLES[kind], study.latent.encoders
+    coords = _common_coords(study, sample) | coords
+    if clashes := sorted({*table, *coords, *OWN_DIMS} & set(encoders)):
         raise ValueError(
             f"The latent's dimension {clashes[0]!r} has a name that results use for something "
             f"else. Rename it: latent.rename({{{clashes[0]!r}: 'encoder'}})."
         )
-    coords = xr.Coordinates({**layout.encoders, **layout.coords})
-    notices = _attach_warnings(
-        graph, layout, [{**shared, **level} for level in levels], shapes or {}
-    )
-    variables = {}
-    for name, variable in declared.items():
-        stack = (
-            [shared[name]] if name in shared else [level[name] for level in levels if name in level]
-        )
+    labelled = xr.Coordinates({**encoders, **coords})
+    shared = {**shared, "n_dropped": Quantity.of(study.n_dropped)}
+    for warning in study.warnings:
+        warn(warning)
+    notices = _attach_warnings(kind, study, sample, labelled, settings, shared, levels, warn)
+
+    variables: dict[str, xr.Variable] = {}
+    for name, row in table.items():
+        stack = [own[name] for own in ([shared] if name in shared else levels) if name in own]
         if stack:
-            guards = [
-                [(rule, task) for rule, task in own if rule.concerns(name)] for own in notices
-            ]
-            by_level = "level" in layout.coords and name not in shared
-            variables[name] = _variable(
-                graph, layout, coords.sizes, name, variable, stack, guards, by_level
-            )
+            by_level = "level" in coords and name not in shared
+            dims = [*(["level"] if by_level else []), *(encoders if row.per_encoder else ())]
+            variables[name] = _variable(sample, labelled, row, [*dims, *row.dims], stack, notices)
     attrs = {
         "fvax_schema": SCHEMA,
         "fvax_version": __version__,
-        "fvax_kind": layout.kind,
-        "fvax_settings": json.dumps(layout.settings),
+        "fvax_kind": kind,
+        "fvax_settings": json.dumps(settings),
     }
-    return xr.Dataset(variables, coords, attrs)
+    ds = xr.Dataset(variables, labelled, attrs)
+    ds = ds.set_coords([name for name in variables if table[name].coordinate])
+    return ds if any("fold" in own.dims for own in variables.values()) else ds.drop_vars("fold")
+
+
+def _common_coords(study: Study, sample: Sample) -> dict[str, Any]:
+    coords = {
+        "direction": labels(sample.targets.directions.labels),
+        "fold": np.arange(sample.resampling.n_folds),
+    }
+    return coords | ({"latent": labels(study.latent.columns)} if sample.targets.rotation else {})
 
 
 def _variable(
-    graph: Graph,
-    layout: Layout,
-    sizes: Mapping[Any, int],
-    name: str,
-    variable: Variable,
+    sample: Sample,
+    coords: xr.Coordinates,
+    row: Variable,
+    dims: list[str],
     stack: list[Quantity],
-    guards: list[list[tuple[Rule, Lazy]]],
-    by_level: bool,
+    notices: list[dict[Check, Notice]],
 ) -> xr.Variable:
-    encoders = list(layout.encoders) * variable.per_encoder
-    dims = [*["level"] * by_level, *encoders, *variable.dims]
-    leading = variable.dims[0] if stack[0].leading_chunks else None
-    chunked = {"level": (1,) * len(stack), "direction": layout.direction_chunks}
+    attrs, sizes = {"long_name": row.long_name}, coords.sizes
+    if row.coordinate and not any(isinstance(own.blocks[0][0], Lazy) for own in stack):
+        known = np.array([own.blocks[0][0] for own in stack], row.dtype)
+        return xr.Variable(dims, known.reshape([sizes[dim] for dim in dims]), attrs)
+    leading = row.dims[0] if stack[0].leading_chunks else None
+    chunked = {"level": (1,) * len(stack), "direction": sample.targets.listed_chunks}
     chunked |= {leading: stack[0].leading_chunks} if leading else {}
     chunks = tuple(chunked.get(dim) or (sizes[dim],) for dim in dims)
-    blocks = {}
+    axis, blocks = dims.index(leading) if leading else None, {}
     for level, quantity in enumerate(stack):
-        for i, row in enumerate(quantity.blocks):
-            for j, value in enumerate(row):
+        own = [notices[level][check] for check in row.warnings if check in notices[level]]
+        for i, by_chunk in enumerate(quantity.blocks):
+            listed = by_chunk[: len(sample.targets.listed_chunks)]
+            for j, value in enumerate(listed):
                 position = {"level": level, leading: i, "direction": j}
                 at = tuple(position.get(dim, 0) for dim in dims)
                 shape = tuple(own[index] for own, index in zip(chunks, at, strict=True))
-                axis = dims.index(leading) if leading else None
                 # Checks wait on the first chunk of directions, and must not tie it to the others.
-                after = [
-                    task
-                    for rule, task in guards[level]
-                    if len(row) == 1 or not (j or rule.spans_directions)
-                ]
-                blocks[at] = (_block, value, shape, axis, variable.dtype, *after)
-    array = graph.array(name, blocks, chunks, variable.dtype)
-    return xr.Variable(dims, array, {"long_name": variable.long_name}, fastpath=True)
+                after = [n.task for n in own if len(listed) == 1 or not (j or n.spans_directions)]
+                blocks[at] = (_block, value, shape, axis, row.dtype, *after)
+    array = sample.graph.array(row.name, blocks, chunks, row.dtype)
+    return xr.Variable(dims, array, attrs, fastpath=True)
 
 
 def _block(
@@ -129,27 +167,43 @@ def _block(
 
 
 def _attach_warnings(
-    graph: Graph, layout: Layout, levels: Sequence[Quantities], shapes: Mapping[str, Any]
-) -> list[list[tuple[Rule, Lazy]]]:
+    kind: Kind,
+    study: Study,
+    sample: Sample,
+    coords: xr.Coordinates,
+    settings: Settings,
+    shared: Quantities,
+    levels: Sequence[Quantities],
+    warn: Warn,
+) -> list[dict[Check, Notice]]:
     """Raise the warnings that shapes decide, and give each level its tasks for the others."""
-    notices: list[list[tuple[Rule, Lazy]]] = [[] for _ in levels]
-    for rule in RULES:
-        if not all(name in levels[0] or name in layout.coords for name in rule.needs):
-            continue
-        task = None
+    totals = {row.total for row in VARIABLES[kind].values()}
+    notices: list[dict[Check, Notice]] = [{} for _ in levels]
+    for check, names in applicable(kind, {*shared, *levels[0], *coords}).items():
+        by_level = "level" in coords and any(name in levels[0] for name in names)
         for index, level in enumerate(levels):
-            if rule.per_level or not index:
-                label = layout.coords["level"][index] if "level" in layout.coords else None
-                known = {**layout.coords, **shapes}
-                values = [known[n] if n in known else _whole(level[n]) for n in rule.needs]
-                if rule.guards is not None:
-                    task = notice(graph, apply_rule, rule, label, layout.settings, *values)
-                elif found := apply_rule(rule, label, layout.settings, *values):
-                    warn_at_caller(found)
-            notices[index].append((rule, task))
+            if index and not by_level:
+                notices[index] |= {check: notices[0][check]} if check in notices[0] else {}
+                continue
+            place = f"Level {coords['level'].values[index]}" if by_level else ""
+            known = {**shared, **level, "n_samples": Quantity.of(study.n_rows)}
+            values = [_whole(known[n]) if n in known else coords.variables[n].values for n in names]
+            arguments: tuple[Any, ...] = check, place, settings, tuple(names), *values
+            if check not in AT_THE_CALL:
+                task = notice(sample.graph, _finding, *arguments)
+                notices[index][check] = Notice(task, not totals.isdisjoint(names))
+            elif found := _finding(*arguments):
+                warn(found)
     return notices
 
 
-def _whole(quantity: Quantity) -> Lazy:
+def _finding(
+    check: Check, place: str, settings: Settings, names: tuple[str, ...], *values: Any
+) -> Warning | None:
+    found = run(check, settings, dict(zip(names, values, strict=True)))
+    return found and located(found, place)
+
+
+def _whole(quantity: Quantity) -> Value:
     (row,) = quantity.blocks
-    return row[0] if len(row) == 1 else step(np.concatenate, row)
+    return row[0] if len(row) == 1 else step(np.concatenate, list(row))

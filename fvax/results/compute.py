@@ -1,12 +1,14 @@
-"""Compute a result, with a progress bar on long work and its warnings under any scheduler."""
+"""Compute a result, whole or in pieces, with progress and with warnings under any scheduler."""
 
 import time
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
+import numpy as np
 import xarray as xr
 
 from fvax.exceptions import warn_at_caller
+from fvax.graph.memo import Memo
 from fvax.graph.running import compute_with_notices
 from fvax.results.diagnostics import diagnostics
 
@@ -18,6 +20,10 @@ _progress = True
 
 def set_progress(enabled: bool) -> None:
     """Turn the progress bar of `fvax.compute` on or off.
+
+    Parameters
+    ----------
+    enabled : bool
 
     Examples
     --------
@@ -39,6 +45,11 @@ def compute(ds: Result, progress: bool | None = None) -> Result:
         A result, or any selection from one.
     progress : bool, optional
         Overrules `fvax.set_progress` for this call.
+
+    Returns
+    -------
+    Dataset or DataArray
+        The same, in memory.
 
     Examples
     --------
@@ -71,3 +82,26 @@ def compute(ds: Result, progress: bool | None = None) -> Result:
     for warning in found or ():
         warn_at_caller(warning)
     return computed
+
+
+class Piecewise:
+    """A lazy result whose variables are computed as they are asked for, and no task twice."""
+
+    def __init__(self, ds: xr.Dataset, progress: bool | None) -> None:
+        self._ds, self._progress = ds, progress
+        self._lazy = {str(n): v.data for n, v in ds.variables.items() if v.chunks is not None}
+        self._memo = Memo(self._lazy, self._compute)
+
+    def get(self, *names: str) -> xr.Dataset:
+        """Those of these variables that the result has, in memory and safe to change."""
+        part = self._ds[[name for name in names if name in self._ds]].copy()
+        wanted = [name for name in self._lazy if name in part.variables]
+        for name, values in self._memo.get(wanted).items():
+            part.variables[name].data = values
+        return part
+
+    def _compute(self, arrays: list[Any]) -> list[np.ndarray]:
+        unlabelled = {
+            i: ([(i, axis) for axis in range(array.ndim)], array) for i, array in enumerate(arrays)
+        }
+        return [own.values for own in compute(xr.Dataset(unlabelled), self._progress).values()]

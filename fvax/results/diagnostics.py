@@ -1,71 +1,16 @@
 """The warnings of a result, from the variables that they rest on."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Container
+from functools import cache
+from inspect import signature
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from fvax.results import fit_checks, label_checks
-from fvax.results.opening import Settings, check_result, settings
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A check, called with the settings and then the values of the variables that it `needs`."""
-
-    check: Callable[..., Warning | None]
-    needs: tuple[str, ...]
-    # The variables whose computation raises it. None where shapes alone decide, at the call.
-    guards: str | None = None
-    per_level: bool = True
-
-    @property
-    def spans_directions(self) -> bool:
-        return any(name.startswith("rho") for name in self.needs)
-
-    def concerns(self, variable: str) -> bool:
-        return self.guards is not None and re.search(self.guards, variable) is not None
-
-
-def apply_rule(rule: Rule, level: Any, options: Settings, *values: Any) -> Warning | None:
-    found = rule.check(options, *values)
-    if found is None or level is None or not rule.per_level:
-        return found
-    return type(found)(f"Level {level}: {found}")
-
-
-_CELLS = ("n_cells", "n_labeled", "n_samples", "group")
-_CEILING = "ceiling|attainment|_loss$|cells$"
-_RESAMPLED = "_adj$|_ci$|_boot$|^null_"
-RULES = [
-    Rule(fit_checks.dropped, ("n_dropped",), per_level=False),
-    Rule(fit_checks.sample_size, ("n_samples", "n_features", "n_covariates")),
-    Rule(fit_checks.folds, ("n_samples",), per_level=False),
-    Rule(
-        fit_checks.rank,
-        ("feature_rank", "n_features", "n_covariates", "n_samples", "dependent", "feature"),
-        "r2$|rho$|share|johnson|alone|unique|noise|feature_rank",
-    ),
-    Rule(fit_checks.overfit, ("rho", "rho_cv"), "^(rho|r2)_cv$"),
-    Rule(
-        fit_checks.dependence,
-        ("resampling_unit", "row_dependence"),
-        f"{_RESAMPLED}|_cv$|_fold$|^resampling_unit|^contribution|^score",
-        per_level=False,
-    ),
-    Rule(
-        fit_checks.units, ("enough_units", "adjustment", "n_units", "resampling_unit"), _RESAMPLED
-    ),
-    Rule(fit_checks.earlier_groups, ("n_samples", "n_columns")),
-    Rule(fit_checks.sampling, ("share_se", "n_orderings"), "share"),
-    Rule(label_checks.continuous, ("read_as", "feature", "feature_group")),
-    Rule(label_checks.unmatched, ("unlabeled_found",)),
-    Rule(label_checks.saturated_cells, _CELLS, _CEILING),
-    Rule(label_checks.thin_cells, _CELLS, _CEILING),
-    Rule(label_checks.thin_units, ("null_ceiling", "resampling_unit", *_CELLS), "^null_ceiling$"),
-]
+from fvax.results.checks import Settings
+from fvax.results.opening import declared, each_fit, open_result, outer_dims, settings
+from fvax.results.variables import AT_THE_CALL, VARIABLES, Check, Kind, Variable
 
 
 def diagnostics(ds: xr.Dataset) -> list[Warning]:
@@ -74,6 +19,15 @@ def diagnostics(ds: xr.Dataset) -> list[Warning]:
     They are read from the result's own variables, so a reopened file gives them too. On a lazy
     result this computes the variables that they rest on.
 
+    Parameters
+    ----------
+    ds : Dataset
+        A result of any analysis. If it joins several, each warning says which one it is about.
+
+    Returns
+    -------
+    list of FvaxWarning
+
     Examples
     --------
     >>> import fvax
@@ -81,18 +35,76 @@ def diagnostics(ds: xr.Dataset) -> list[Warning]:
     >>> fvax.diagnostics(ds)
     []
     """
-    ds = check_result(ds)
-    rules = [rule for rule in RULES if all(name in ds.variables for name in rule.needs)]
-    facts = ds[list(dict.fromkeys(name for rule in rules for name in rule.needs))].compute()
-    levels = (
-        [facts.isel(level=i) for i in range(facts.sizes["level"])]
-        if "level" in facts.dims
-        else [facts]
-    )
+    ds = open_result(ds)
+    table, options = declared(ds), settings(ds)
+    needs = applicable(ds.attrs["fvax_kind"], ds.variables)
+    facts = ds[list({name: None for names in needs.values() for name in names})].compute()
     found = []
-    for rule in rules:
-        for level in levels if rule.per_level else levels[:1]:
-            label = level["level"].item() if "level" in level.coords else None
-            values = [level[name].values[()] for name in rule.needs]
-            found.append(apply_rule(rule, label, settings(ds), *values))
-    return [warning for warning in found if warning is not None]
+    for check, names in needs.items():
+        # A check takes the worst of the encoders itself; other fits have facts of their own.
+        own = [facts.variables[n] for n in names if n not in table or not table[n].per_encoder]
+        dims = tuple(
+            dim
+            for dim in outer_dims(facts)
+            if any(dim in v.dims for v in own) or (dim == "level" and _by_level(facts, names))
+        )
+        by_fit = [
+            (_place(facts, at), _read(check, options, {n: fit.variables[n] for n in names}, table))
+            for at, fit in each_fit(facts, dims)
+        ]
+        if "level" not in dims and len({repr(warning) for _, warning in by_fit}) == 1:
+            by_fit = [("", by_fit[0][1])]
+        found += [located(warning, place) for place, warning in by_fit if warning is not None]
+    return found
+
+
+def applicable(kind: Kind, held: Container[Any]) -> dict[Check, list[str]]:
+    """The checks that these variables allow, each with the ones that it reads."""
+    on_compute = (check for row in VARIABLES[kind].values() for check in row.warnings)
+    return {
+        check: [name for name in _needs(check) if name in held]
+        for check in (*AT_THE_CALL, *on_compute)
+        if all(name in held for name, required in _needs(check).items() if required)
+    }
+
+
+def run(check: Check, options: Settings, values: dict[str, Any]) -> Warning | None:
+    wants_settings = "settings" in signature(check).parameters
+    return check(**values, **({"settings": options} if wants_settings else {}))
+
+
+def located(warning: Warning, place: str) -> Warning:
+    """The warning, led by the level or the fit that it is about."""
+    return type(warning)(f"{place}: {warning}") if place else warning
+
+
+@cache
+def _needs(check: Check) -> dict[str, bool]:
+    """The variables that a check reads, and whether it requires each."""
+    parameters = signature(check).parameters.values()
+    return {each.name: each.default is each.empty for each in parameters if each.name != "settings"}
+
+
+def _by_level(ds: xr.Dataset, names: list[str]) -> bool:
+    return any("level" in ds.variables[name].dims for name in names)
+
+
+def _place(ds: xr.Dataset, at: dict[str, int]) -> str:
+    labels = (f"{dim} {ds[dim].values[i]}" for dim, i in at.items())
+    text = ", ".join(labels)
+    return text[:1].upper() + text[1:]
+
+
+def _read(
+    check: Check, options: Settings, held: dict[str, xr.Variable], table: dict[str, Variable]
+) -> Warning | None:
+    """Run a check on values in their declared types, unless a mask has taken a count away."""
+    values = {}
+    for name, variable in held.items():
+        own = variable.values
+        if name in table and np.dtype(dtype := table[name].dtype).kind in "ib":
+            if variable.isnull().all():
+                return None
+            own = variable.fillna(0).values.astype(dtype)
+        values[name] = own[()]
+    return run(check, options, values)

@@ -6,8 +6,10 @@ import numpy as np
 import xarray as xr
 
 from fvax.kernels.inference.evidence import above_noise, share_threshold
+from fvax.kernels.johnson import weights_from_correlations
+from fvax.kernels.tolerances import NO_SHARE
 from fvax.results.compute import compute
-from fvax.results.opening import check_result
+from fvax.results.opening import each_fit, open_result, outer_dims, require
 from fvax.results.variables import BUDGET
 
 UNEXPLAINED = "unexplained"
@@ -15,9 +17,10 @@ UNEXPLAINED = "unexplained"
 _NEEDED = (
     *("r2", "r2_adj", "covariate_r2", "covariate_r2_adj", "share", "share_adj", "correlation"),
     *("global_share", "global_share_adj", "null_r2", "coalition_rank", "n_samples"),
-    *("resampling_unit", "adjustment"),
+    *("resampling_unit", "adjustment", "variance_fraction"),
 )
 _IF_PRESENT = ("r2_cv", "covariate_r2_cv", "share_cv", "r2_ci", "johnson", "partial_correlation")
+_FOR_WEIGHTS = ("semipartial", "column_correlation", "column_feature")
 _MOST_GROUPS = 3
 # The least share for the leading group, and for the others and any held-out figure read alone.
 _LEAST, _NOTABLE = 0.01, 0.05
@@ -33,6 +36,17 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     only if a noise group of its width would seldom reach its share. A direction that cannot be
     told from noise is "unexplained". A lazy result is computed as far as names need.
 
+    Parameters
+    ----------
+    ds : Dataset
+        A result of `decompose` or `ladder`.
+
+    Returns
+    -------
+    DataArray
+        Text, along `direction` and any levels and encoders. A direction that `where` has masked
+        has the name "".
+
     Examples
     --------
     >>> import numpy as np, fvax
@@ -43,41 +57,61 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     'size 100% (area +, depth -)'
     """
     scalar = isinstance(ds, xr.Dataset) and "direction" not in ds.dims
-    ds = check_result(ds, "budget", "ladder")
+    ds = open_result(ds, "budget", "ladder")
+    require(ds, ("direction", "group", "feature"), "names")
     if missing := [name for name in (*_NEEDED, "member") if name not in ds.variables]:
         raise ValueError(
-            f"names needs {', '.join(missing)}. Pass the result with all its variables."
+            f"names needs {', '.join(missing)}. Pass the result with all its variables, before "
+            "any mean over fits that differ in these."
         )
     if not {"group", "feature"} <= set(ds.dims):
         raise ValueError(
             "names compares groups and features. Select only directions, levels or encoders."
         )
-    used = [name for name in (*_NEEDED, *_IF_PRESENT) if name in ds.variables]
+    wanted = (*_NEEDED, *_IF_PRESENT, *(() if "johnson" in ds else _FOR_WEIGHTS))
+    used = [name for name in wanted if name in ds.variables]
     if any(ds.variables[name].chunks is not None for name in used):
         ds = compute(ds[used])
-    template = ds["r2"].transpose(..., "direction")
-    found = np.empty(template.shape, object)
-    member = ds["member"].transpose("coalition", "group").values
-    single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
-    groups, features = (ds[dim].values.astype(str) for dim in ("group", "feature"))
-    in_group = ds["feature_group"].values.astype(str) == groups[:, None]
-    is_level = np.char.find(features, "=") > 0
-    for index in np.ndindex(template.shape[:-1]):
-        at = dict(zip(template.dims, index, strict=False))
-        figures = {
-            name: ds.variables[name]
-            .isel(at, missing_dims="ignore")
-            .transpose(*BUDGET[name].dims)
-            .values
-            for name in used
-        }
-        explained, shares = _supported_shares(figures, single)
-        leading = _leading_features(figures, in_group, features, is_level)
-        found[index] = [_name(*row, groups) for row in zip(explained, shares, leading, strict=True)]
+    dims = (*outer_dims(ds), "direction")
+    found = np.empty([ds.sizes[dim] for dim in dims], object)
+    for at, fit in each_fit(ds, dims[:-1]):
+        found[tuple(at.values())] = _names_of(fit, used)
+    coords = {name: own for name, own in ds.coords.items() if set(own.dims) <= set(dims)}
+    attrs = {"long_name": "the direction's name"}
     named = xr.DataArray(
-        found, template.coords, template.dims, "name", {"long_name": "the direction's name"}
+        found, {n: coords[n] for n in coords if n not in BUDGET}, dims, "name", attrs
     )
     return named.squeeze("direction") if scalar else named
+
+
+def feature_weights(fit: xr.Dataset) -> np.ndarray | None:
+    """(direction, feature) Johnson weights of one computed fit; None if they cannot be had.
+
+    Once a group is dropped, they come from the stored correlations, and are those of a refit.
+    """
+    held = fit.variables
+    if "johnson" in held:
+        return held["johnson"].transpose("direction", "feature").values
+    if any(name not in held for name in _FOR_WEIGHTS):
+        return None
+    made_of = held["column_feature"].values[:, None] == held["feature_key"].values
+    kept = np.flatnonzero(made_of.any(1))
+    matrix = held["column_correlation"].values[np.ix_(kept, kept)]
+    semipartial = held["semipartial"].transpose("direction", "column").values[:, kept]
+    return weights_from_correlations(matrix, semipartial) @ made_of[kept]
+
+
+def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
+    figures = {name: fit.variables[name].transpose(*BUDGET[name].dims).values for name in used}
+    if np.isnan(figures["n_samples"]):
+        return [""] * fit.sizes["direction"]
+    member = fit.variables["member"].transpose("coalition", "group").values
+    single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
+    groups = fit.variables["group"].values.astype(str)
+    explained, shares = _supported_shares(figures, single)
+    rows = zip(explained, shares, _leading_features(fit, figures, groups), strict=True)
+    masked = np.isnan(figures["variance_fraction"]) & np.isfinite(figures["global_share"]).any()
+    return ["" if gone else _name(*row, groups) for gone, row in zip(masked, rows, strict=True)]
 
 
 def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +125,9 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     held_out = figures["r2_cv"] - figures["covariate_r2_cv"] if "r2_cv" in figures else None
     if not np.isfinite(gain_adj).any():
         gain = (
-            0 * covariates if held_out is None else np.where(held_out > 2 * _NOTABLE, held_out, 0)
+            np.zeros_like(covariates)
+            if held_out is None
+            else np.where(held_out > 2 * _NOTABLE, held_out, 0)
         )
         shares = figures.get("share_cv", np.nan * figures["share"])
         return gain, np.where(shares < _NOTABLE, 0, shares)
@@ -99,11 +135,11 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     # The floor counts the covariates' columns too.
     per_column = float(figures["null_r2"]) / max(figures["coalition_rank"][-1], 1)
     per_column = max(per_column, 1 / (int(figures["n_samples"]) - 1))
-    per_column /= max(1 - per_column * figures["coalition_rank"][0], 1e-12)
+    per_column /= max(1 - per_column * figures["coalition_rank"][0], NO_SHARE)
     floor = per_column * ranks[-1]
     real = above_noise(
-        (figures["r2"] - covariates) / np.maximum(1 - covariates, 1e-12),
-        gain_adj / np.maximum(1 - figures["covariate_r2_adj"], 1e-12),
+        (figures["r2"] - covariates) / np.maximum(1 - covariates, NO_SHARE),
+        gain_adj / np.maximum(1 - figures["covariate_r2_adj"], NO_SHARE),
         ranks[-1],
         floor,
     )
@@ -120,7 +156,7 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     shares = figures["share_adj"]
     # On average, half of what the other groups explain is gone before a group enters.
     left = 1 - figures["covariate_r2_adj"][:, None] - np.maximum(gain_adj[:, None] - shares, 0) / 2
-    nominal = ranks[single] * per_column * left / max(1 - floor, 1e-12)
+    nominal = ranks[single] * per_column * left / max(1 - floor, NO_SHARE)
     seen = np.fmax(figures["share"] - shares, figures["global_share"] - figures["global_share_adj"])
     # With few or unequal units, the jackknife sees only part of the bias.
     threshold = share_threshold(
@@ -132,12 +168,15 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     )
 
 
-def _leading_features(
-    figures: Arrays, in_group: np.ndarray, features: np.ndarray, is_level: np.ndarray
-) -> np.ndarray:
+def _leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np.ndarray:
     """(direction, group, 2) texts such as "area +"; empty where there is no such feature."""
+    features, owners = (fit.variables[n].values.astype(str) for n in ("feature", "feature_group"))
+    in_group, is_level = owners == groups[:, None], fit.variables["feature_level"].values != ""
     correlation = figures.get("partial_correlation", figures["correlation"])
-    weight = np.nan_to_num(figures.get("johnson", correlation**2))
+    if (weight := feature_weights(fit)) is None:
+        # Without weights, only a group's sole feature is sure to lead it.
+        weight = correlation**2 * in_group[in_group.sum(1) == 1].any(0)
+    weight = np.nan_to_num(weight)
     # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
     signed = correlation**2 > np.maximum(0.2 * weight, 9 / figures["n_samples"])
     signs = np.array(["", " +", " -"], object)[signed * (1 + (correlation < 0))]

@@ -2,32 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from fvax.inputs.names import listing
-from fvax.kernels.inference.adjustment import noise_floor
 from fvax.kernels.shapley.coalitions import Coalitions
-from fvax.kernels.shapley.exact import shapley_values
-from fvax.kernels.shapley.payoffs import alone, unique
-from fvax.results.assembly import labels
-from fvax.results.opening import check_result, settings
-from fvax.results.variables import BUDGET, DIRECTIONS, FACTS
-
-# Each table of coalitions, and what it gives: the shares, the full bank's value, the covariates'.
-_TABLES = {
-    f"coalition_{total}{kind}": (f"{share}{kind}", f"{total}{kind}")
-    for total, share in (("r2", "share"), ("rho", "global_share"))
-    for kind in ("", "_adj", "_cv")
-}
-_UNTOUCHED_BY_A_DROP = {
-    *DIRECTIONS,
-    *FACTS,
-    *(f"covariate_{total}{kind}" for total in ("r2", "rho") for kind in ("", "_adj")),
-    *("correlation", "partial_correlation", "n_covariates", "adjustment", "enough_units"),
-}
+from fvax.results.assembly import coalition_coords, group_coords, labels
+from fvax.results.opening import each_fit, open_result, outer_dims, require, settings
+from fvax.results.replay import Change
+from fvax.results.variables import BUDGET
 
 
 def regroup(ds: xr.Dataset, groups: Mapping[Any, Any] | Sequence[Any]) -> xr.Dataset:
@@ -55,60 +41,85 @@ def regroup(ds: xr.Dataset, groups: Mapping[Any, Any] | Sequence[Any]) -> xr.Dat
     >>> fvax.regroup(ds, {"a and b": ["a", "b"]}).global_share.round(1).to_series().to_dict()
     {'a and b': 0.7}
     """
-    ds = check_result(ds, "budget", "ladder")
-    if (
-        "member" not in ds.coords
-        or ds["member"].ndim != 2
-        or not _TABLES.keys() & ds.data_vars.keys()
-    ):
+    ds = open_result(ds, "budget", "ladder")
+    require(ds, ("group",), "regroup")
+    tables = [name for name in ds if name in BUDGET and "coalition" in BUDGET[str(name)].dims]
+    if not tables or "member" not in ds.coords or "group" not in ds.dims:
         raise ValueError(
-            "regroup needs the stored coalitions. Pass the result with all its variables."
+            "regroup needs the stored coalitions. Pass the result with all its variables and "
+            "groups, before any mean over fits whose groups differ."
         )
-    old = [str(name) for name in ds["group"].values]
-    names, made_of = _read_groups(groups, old)
-    dropped = not made_of.any(0).all()
-    stored = Coalitions(len(names), whole=True)
-    positions = _positions(ds["member"].transpose("coalition", "group").values, made_of, stored)
+    names, made_of = _read_groups(groups, [str(name) for name in ds["group"].values])
+    return _of_each_bank(ds, names, made_of)
 
-    coords = {
-        name: coord.variable
-        for name, coord in ds.coords.items()
-        if not {"group", "coalition"} & set(coord.dims)
-    }
-    coords |= {
-        "group": xr.Variable("group", labels(names)),
-        "member": xr.Variable(("coalition", "group"), stored.member),
-        "group_color": ds["group_color"].variable[made_of.argmax(1)],
-    }
-    variables = {
-        name: array.variable
-        for name, array in ds.data_vars.items()
-        if (
-            name in _UNTOUCHED_BY_A_DROP
-            if dropped
-            else not {"group", "coalition"} & set(array.dims)
-        )
-        and name != "n_orderings"
-    }
-    for name, variable in _replay(ds, positions, stored, dropped).items():
-        variable.attrs = {"long_name": BUDGET[name].long_name}
-        variables[name] = variable
-    if "feature_group" in coords:
-        renamed = {old[j]: names[i] for i, j in np.argwhere(made_of)}
-        before = coords["feature_group"].values.ravel()
-        kept = np.flatnonzero([name in renamed for name in before])
-        if dropped:
-            coords, variables = (
-                {name: v.isel(feature=kept, missing_dims="ignore") for name, v in own.items()}
-                for own in (coords, variables)
+
+def _of_each_bank(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Dataset:
+    """Regroup joined results apart, as far as their groups or features differ."""
+    layout = [ds.variables[name] for name in ("member", "feature_group") if name in ds.variables]
+    dim = next((dim for dim in outer_dims(ds) if any(dim in own.dims for own in layout)), None)
+    if dim is None:
+        return _regrouped(ds, names, made_of)
+    parts = []
+    for _, fit in each_fit(ds, (dim,)):
+        own = made_of[:, np.isin(ds["group"], fit["group"])]
+        if not own.any():
+            raise ValueError(
+                f"The fit at {dim}={fit[dim].item()!r} has none of these groups. Keep one of its "
+                "groups, or leave that fit out first."
             )
-        coords["feature_group"] = xr.Variable(
-            "feature", labels([renamed[name] for name in before[kept]])
-        )
-    used = {dim for variable in variables.values() for dim in variable.dims} | {"feature"}
-    coords = {name: coord for name, coord in coords.items() if used.issuperset(coord.dims)}
+        present = np.flatnonzero(own.any(1))
+        parts.append(_of_each_bank(fit, [names[i] for i in present], own[present]))
+    joined = xr.concat(parts, dim, data_vars="all", coords="all", compat="equals", join="outer")
+    return open_result(joined.sel(group=names))
+
+
+def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Dataset:
+    stored = Coalitions(len(names), whole=True)
+    member = ds.variables["member"].transpose("coalition", "group").values
+    change = Change(made_of, _positions(member, made_of, stored), stored)
+
+    @cache
+    def new(name: str) -> xr.Variable | None:
+        """A variable under the rule that its row declares; None if it cannot be had."""
+        rule = BUDGET[name].regroup
+        step = rule.dropped if change.drops else rule.merged
+        if step is None:
+            return None
+        values = list(map(new, step.sources)) or [ds.variables.get(name)]
+        if any(value is None for value in values):
+            return None
+        made = step.function(change, *values).copy(deep=False)
+        made.attrs = {"long_name": BUDGET[name].long_name}
+        return made
+
+    # What the user has added stays, as far as it cannot depend on the groups.
+    held = {
+        name: variable
+        for name, variable in ds.variables.items()
+        if name not in BUDGET
+        and not {"group", "coalition"} & set(variable.dims)
+        and (name in ds.coords or not change.drops)
+    }
+    held |= {name: made for name in BUDGET if (made := new(name)) is not None}
+    if "feature_group" in held:
+        old = ds["group"].values.astype(str)
+        renamed = {old[j]: names[i] for i, j in np.argwhere(made_of)}
+        owners = held["feature_group"].values.ravel()
+        kept = np.flatnonzero([owner in renamed for owner in owners])
+        if len(kept) < len(owners):
+            held = {n: own.isel(feature=kept, missing_dims="ignore") for n, own in held.items()}
+        held["feature_group"] = xr.Variable("feature", labels([renamed[o] for o in owners[kept]]))
+
+    variables = {name: own for name, own in held.items() if name not in ds.coords}
+    unused = {"fold", "bootstrap", "ci_bound"} - {d for own in variables.values() for d in own.dims}
+    coords = {n: own for n, own in held.items() if n in ds.coords and unused.isdisjoint(own.dims)}
+    colors = ds["group_color"].values[made_of.argmax(1)]
     recorded = json.dumps(settings(ds) | {"shapley": "exact"})
-    return xr.Dataset(variables, coords, ds.attrs | {"fvax_settings": recorded})
+    return xr.Dataset(
+        variables,
+        coords | group_coords(names, colors) | coalition_coords(stored.member),
+        ds.attrs | {"fvax_settings": recorded},
+    )
 
 
 def _read_groups(groups: Any, old: list[str]) -> tuple[list[str], np.ndarray]:
@@ -150,49 +161,3 @@ def _positions(member: np.ndarray, made_of: np.ndarray, new: Coalitions) -> np.n
         "This result does not store the coalitions that these groups need: its game was sampled, "
         "too large to store, or cut by a selection. Call fvax.decompose with the new groups."
     )
-
-
-def _replay(
-    ds: xr.Dataset, positions: np.ndarray, stored: Coalitions, dropped: bool
-) -> dict[str, xr.Variable]:
-    """All that follows from the coalitions at `positions`."""
-    made: dict[str, xr.Variable] = {}
-
-    def by_group(function: Any, table: xr.Variable) -> xr.Variable:
-        return xr.apply_ufunc(
-            function,
-            table if table.chunks is None else table.chunk({"coalition": -1}),
-            kwargs={"stored": stored},
-            input_core_dims=[["coalition"]],
-            output_core_dims=[["group"]],
-            dask="parallelized",
-            output_dtypes=[float],
-            dask_gufunc_kwargs={"output_sizes": {"group": stored.n_groups}},
-        )
-
-    for name in (*_TABLES, "coalition_rank"):
-        if name in ds.data_vars and not (dropped and name.endswith("_cv")):
-            made[name] = table = ds.variables[name].isel(coalition=positions)
-            if name in _TABLES:
-                share, total = _TABLES[name]
-                made[share] = by_group(shapley_values, table)
-                if name in ("coalition_r2", "coalition_rho"):
-                    made[share] = made[share].clip(0)
-                if dropped:
-                    made[total] = table.isel(coalition=-1)
-    if "coalition_r2" in made:
-        made["alone"], made["unique"] = (by_group(f, made["coalition_r2"]) for f in (alone, unique))
-        made["noise"] = 1 - made["coalition_r2"].isel(coalition=-1)
-    if dropped and {"rho", "rho_adj", "coalition_rank", "n_samples", "adjustment"} <= {*made, *ds}:
-        rank = made["coalition_rank"].isel(coalition=-1)
-        made["feature_rank"] = rank - made["coalition_rank"].isel(coalition=0)
-        facts = rank, ds.variables["n_samples"], ds.variables["adjustment"] == "formula"
-        made["null_r2"] = xr.apply_ufunc(
-            noise_floor,
-            made["rho"],
-            made["rho_adj"],
-            *facts,
-            dask="parallelized",
-            output_dtypes=[float],
-        )
-    return made

@@ -1,178 +1,259 @@
-"""The one table that declares every variable of a result."""
+"""The one table that declares every variable of a result, and what is done with it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-SCHEMA = 1
+from fvax.kernels.shapley.coalitions import alone, nonnegative_shares, unique
+from fvax.results import checks, replay
+from fvax.results.replay import KEPT, KEPT_IF_MERGED, NEEDS_A_REFIT, SELECTED, SELECTED_IF_MERGED
+
+SCHEMA = 2
 # Objects that are known to be strings. Without that mark, saving computes them once more to see.
 TEXT = np.dtype(object, metadata={"element_type": str})
+
+Check: TypeAlias = Callable[..., Warning | None]
+Kind: TypeAlias = Literal["budget", "ladder", "ceilings", "contributions"]
+Measure: TypeAlias = Literal["in-sample", "adjusted", "held-out"]
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A variable's own dimensions, which follow any `level` and encoder dimensions."""
-
-    dims: tuple[str, ...]
+    name: str
+    dims: tuple[str, ...]  # its own, which follow any `level` and encoder dimensions
     long_name: str
+    # What it estimates. Intervals and replicates are of the "population"; facts have no measure.
+    measure: Measure | Literal["population"] | None = None
+    twin_of: str = ""  # the in-sample variable that this one restates in another measure
+    total: str = ""  # its variance-weighted mean over the whole latent space
+    regroup: replay.Rule = KEPT
+    # What a ladder gives each source column: the "sum" over its basis, or the "raw" column's own.
+    by_source: Literal["sum", "raw"] | None = None
+    warnings: tuple[Check, ...] = ()  # raised when it is computed
     dtype: DTypeLike = "float64"
     per_encoder: bool = True
+    # Coordinates pass through `where`, `round` and `mean`, which fail on text and booleans.
+    coordinate: bool = False
 
 
-def _table(*rows: tuple) -> dict[str, Variable]:
-    return {name: Variable(tuple(dims.split()), *rest) for name, dims, *rest in rows}
+def _row(name: str, dims: str, long_name: str, measure: Any = None, **rest: Any) -> Variable:
+    return Variable(name, tuple(dims.split()), long_name, measure, **rest)
 
 
-DIRECTIONS = _table(
-    ("variance_fraction", "direction", "share of all latent variance"),
-    ("loading", "direction latent", "the direction in latent space"),
-    ("well_separated", "direction", "eigenvalue is separable from its neighbours'", "bool"),
+def _fact(
+    name: str, dims: str, long_name: str, dtype: DTypeLike = "int64", **rest: Any
+) -> Variable:
+    """Something that is known of the rows or the features, whatever the latent."""
+    rest.setdefault("coordinate", dtype in (TEXT, "bool"))
+    return _row(name, dims, long_name, dtype=dtype, per_encoder=False, **rest)
+
+
+def _table(*rows: Variable) -> dict[str, Variable]:
+    """The rows by name, each followed by its total, which declares the same of other totals."""
+    totals = {row.name: row.total for row in rows if row.total}
+    table = {}
+    for row in rows:
+        table[row.name] = row
+        if row.total:
+            table[row.total] = replace(
+                row,
+                name=row.total,
+                dims=tuple(dim for dim in row.dims if dim != "direction"),
+                long_name=f"{row.long_name}, over all latent variance",
+                twin_of=totals.get(row.twin_of, ""),
+                total="",
+                regroup=row.regroup.reading(lambda source: totals.get(source, source)),
+            )
+    return table
+
+
+_FITTED = (checks.rank,)
+_SHARED = (checks.rank, checks.sampling)
+_FOLDED = (checks.dependence,)
+_RESAMPLED = (checks.dependence, checks.units)
+_CELLS = (checks.saturated_cells, checks.thin_cells)
+
+# fmt: off
+_DIRECTIONS = (
+    _row("variance_fraction", "direction", "share of all latent variance"),
+    _row("loading", "direction latent", "the direction in latent space"),
+    _row("well_separated", "direction", "eigenvalue is separable from its neighbours'",
+         dtype="bool", coordinate=True),
 )
 
-FACTS = _table(
-    ("n_samples", "", "rows used", "int64", False),
-    ("n_dropped", "", "rows dropped for missing values", "int64", False),
-    ("n_units", "", "independent units (rows, subjects or blocks)", "int64", False),
-    (
-        "resampling_unit",
-        "",
-        "what folds and replicates resample: row, subject or block",
-        TEXT,
-        False,
-    ),
-    (
-        "row_dependence",
-        "",
-        "lag-1 correlation that cv='auto' saw in leading rows",
-        "float64",
-        False,
-    ),
+_SAMPLE = (
+    _fact("n_samples", "", "rows used"),
+    _fact("n_dropped", "", "rows dropped for missing values"),
+    _fact("n_units", "", "independent units (rows, subjects or blocks)"),
+    _fact("resampling_unit", "", "what folds and replicates resample: row, subject or block", TEXT),
+    _fact("row_dependence", "", "lag-1 correlation that cv='auto' saw in leading rows", "float64",
+          warnings=_FOLDED),
 )
 
-BUDGET = (
-    DIRECTIONS
-    | FACTS
-    | _table(
-        ("r2", "direction", "in-sample R²"),
-        ("r2_adj", "direction", "R² adjusted for the width of the bank"),
-        ("r2_cv", "direction", "held-out R²"),
-        ("noise", "direction", "unexplained share, 1 - r2"),
-        ("covariate_r2", "direction", "in-sample R² of the covariates"),
-        ("covariate_r2_adj", "direction", "adjusted R² of the covariates"),
-        ("covariate_r2_cv", "direction", "held-out R² of the covariates"),
-        ("r2_fold", "fold direction", "held-out R² of one fold"),
-        ("share", "direction group", "Shapley share of in-sample R²"),
-        ("share_adj", "direction group", "Shapley share of adjusted R²"),
-        ("share_cv", "direction group", "Shapley share of held-out R²"),
-        ("share_se", "direction group", "standard error of a sampled share"),
-        ("alone", "direction group", "gain in R² when the group enters first"),
-        ("unique", "direction group", "gain in R² when the group enters last"),
-        ("johnson", "direction feature", "Johnson relative weight"),
-        ("correlation", "direction feature", "correlation of the feature with the direction"),
-        ("partial_correlation", "direction feature", "the correlation, net of the covariates"),
-        ("coalition_r2", "direction coalition", "in-sample R² of a set of groups"),
-        ("coalition_r2_adj", "direction coalition", "adjusted R² of a set of groups"),
-        ("coalition_r2_cv", "direction coalition", "held-out R² of a set of groups"),
-        ("rho", "", "variance-weighted in-sample R²"),
-        ("rho_adj", "", "variance-weighted adjusted R²"),
-        ("rho_cv", "", "variance-weighted held-out R²"),
-        ("null_r2", "", "noise floor: in-sample R² expected without signal"),
-        ("covariate_rho", "", "variance-weighted in-sample R² of the covariates"),
-        ("covariate_rho_adj", "", "variance-weighted adjusted R² of the covariates"),
-        ("covariate_rho_cv", "", "variance-weighted held-out R² of the covariates"),
-        ("global_share", "group", "variance-weighted share"),
-        ("global_share_adj", "group", "variance-weighted adjusted share"),
-        ("global_share_cv", "group", "variance-weighted held-out share"),
-        ("global_johnson", "feature", "variance-weighted Johnson weight"),
-        ("coalition_rho", "coalition", "variance-weighted in-sample R² of a set of groups"),
-        ("coalition_rho_adj", "coalition", "variance-weighted adjusted R² of a set of groups"),
-        ("coalition_rho_cv", "coalition", "variance-weighted held-out R² of a set of groups"),
-        (
-            "coalition_rank",
-            "coalition",
-            "rank of a set of groups, covariates included",
-            "int64",
-            False,
-        ),
-        ("r2_boot", "bootstrap direction", "replicate of the population R²"),
-        ("share_boot", "bootstrap direction group", "replicate of the population share"),
-        ("r2_ci", "direction ci_bound", "interval for the population R²"),
-        ("share_ci", "direction group ci_bound", "interval for the population share"),
-        ("rho_ci", "ci_bound", "interval for the population rho"),
-        ("global_share_ci", "group ci_bound", "interval for the population global share"),
-        ("n_features", "", "encoded feature columns", "int64", False),
-        ("n_covariates", "", "encoded covariate columns", "int64", False),
-        ("feature_rank", "", "rank that the features add to the covariates", "int64", False),
-        (
-            "dependent",
-            "feature",
-            "the feature is part of an exact linear dependence",
-            "bool",
-            False,
-        ),
-        ("adjustment", "", "how figures were adjusted: formula or jackknife", TEXT, False),
-        ("enough_units", "", "units suffice for adjusted figures and intervals", "bool", False),
-        ("n_orderings", "", "orderings behind the sampled shares", "int64", False),
-    )
+_N_COLUMNS = _fact("n_columns", "group", "columns that the group gives the model",
+                   regroup=replay.SUMMED)
+
+BUDGET = _table(
+    *_DIRECTIONS,
+    *_SAMPLE,
+    _row("r2", "direction", "in-sample R²", "in-sample",
+         total="rho", regroup=replay.last_of("coalition_r2"), warnings=_FITTED),
+    _row("r2_adj", "direction", "R² adjusted for the width of the bank", "adjusted", twin_of="r2",
+         total="rho_adj", regroup=replay.last_of("coalition_r2_adj"), warnings=_RESAMPLED),
+    _row("r2_cv", "direction", "held-out R²", "held-out", twin_of="r2",
+         total="rho_cv", regroup=KEPT_IF_MERGED, warnings=(checks.overfit, *_FOLDED)),
+    _row("r2_fold", "fold direction", "held-out R² of one fold", "held-out",
+         regroup=KEPT_IF_MERGED, warnings=_FOLDED),
+    _row("noise", "direction", "unexplained share, 1 - r2", "in-sample",
+         regroup=replay.if_dropped(lambda r2: 1 - r2, "r2"), warnings=_FITTED),
+    _row("null_r2", "", "noise floor: in-sample R² expected without signal",
+         regroup=replay.FLOOR, warnings=(*_FITTED, *_RESAMPLED)),
+
+    _row("covariate_r2", "direction", "in-sample R² of the covariates", "in-sample",
+         total="covariate_rho", warnings=_FITTED),
+    _row("covariate_r2_adj", "direction", "adjusted R² of the covariates", "adjusted",
+         twin_of="covariate_r2", total="covariate_rho_adj", warnings=_RESAMPLED),
+    _row("covariate_r2_cv", "direction", "held-out R² of the covariates", "held-out",
+         twin_of="covariate_r2", total="covariate_rho_cv", regroup=KEPT_IF_MERGED,
+         warnings=_FOLDED),
+
+    _row("share", "direction group", "Shapley share of in-sample R²", "in-sample",
+         total="global_share", regroup=replay.by_group(nonnegative_shares, "coalition_r2"),
+         warnings=_SHARED),
+    _row("share_adj", "direction group", "Shapley share of adjusted R²", "adjusted",
+         twin_of="share", total="global_share_adj", regroup=replay.shares_of("coalition_r2_adj"),
+         warnings=(*_SHARED, *_RESAMPLED)),
+    _row("share_cv", "direction group", "Shapley share of held-out R²", "held-out",
+         twin_of="share", total="global_share_cv", regroup=replay.shares_of("coalition_r2_cv"),
+         warnings=(*_SHARED, *_FOLDED)),
+    _row("share_se", "direction group", "standard error of a sampled share", "in-sample",
+         regroup=NEEDS_A_REFIT, warnings=_SHARED),
+    _row("alone", "direction group", "gain in R² when the group enters first", "in-sample",
+         regroup=replay.by_group(alone, "coalition_r2"), warnings=_FITTED),
+    _row("unique", "direction group", "gain in R² when the group enters last", "in-sample",
+         regroup=replay.by_group(unique, "coalition_r2"), warnings=_FITTED),
+
+    _row("johnson", "direction feature", "Johnson relative weight", "in-sample",
+         total="global_johnson", regroup=KEPT_IF_MERGED, by_source="sum", warnings=_FITTED),
+    _row("correlation", "direction feature", "correlation of the feature with the direction",
+         "in-sample", by_source="raw"),
+    _row("partial_correlation", "direction feature", "the correlation, net of the covariates",
+         "in-sample", by_source="raw"),
+    _row("semipartial", "direction column",
+         "correlation of the direction with what the covariates leave of an encoded column",
+         "in-sample", coordinate=True),
+    _fact("column_correlation", "column other_column",
+          "correlation of two encoded columns, net of the covariates", "float64", coordinate=True),
+    _fact("column_feature", "column", "the feature_key of an encoded column", TEXT),
+
+    _row("coalition_r2", "direction coalition", "in-sample R² of a set of groups", "in-sample",
+         total="coalition_rho", regroup=SELECTED, warnings=_FITTED),
+    _row("coalition_r2_adj", "direction coalition", "adjusted R² of a set of groups", "adjusted",
+         twin_of="coalition_r2", total="coalition_rho_adj", regroup=SELECTED, warnings=_RESAMPLED),
+    _row("coalition_r2_cv", "direction coalition", "held-out R² of a set of groups", "held-out",
+         twin_of="coalition_r2", total="coalition_rho_cv", regroup=SELECTED_IF_MERGED,
+         warnings=_FOLDED),
+    _fact("coalition_rank", "coalition", "rank of a set of groups, covariates included",
+          regroup=SELECTED),
+
+    _row("r2_boot", "bootstrap direction", "replicate of the population R²", "population",
+         regroup=KEPT_IF_MERGED, warnings=_RESAMPLED),
+    _row("share_boot", "bootstrap direction group", "replicate of the population share",
+         "population", regroup=NEEDS_A_REFIT, warnings=(*_SHARED, *_RESAMPLED)),
+    _row("r2_ci", "direction ci_bound", "interval for the population R²", "population",
+         total="rho_ci", regroup=KEPT_IF_MERGED, warnings=_RESAMPLED),
+    _row("share_ci", "direction group ci_bound", "interval for the population share", "population",
+         total="global_share_ci", regroup=NEEDS_A_REFIT, warnings=(*_SHARED, *_RESAMPLED)),
+
+    _N_COLUMNS,
+    _fact("n_features", "", "encoded feature columns",
+          regroup=replay.if_dropped(lambda widths: widths.sum("group"), "n_columns")),
+    _fact("n_covariates", "", "encoded covariate columns"),
+    _fact("feature_rank", "", "rank that the features add to the covariates", warnings=_FITTED,
+          regroup=replay.if_dropped(
+              lambda ranks: ranks.isel(coalition=-1) - ranks.isel(coalition=0), "coalition_rank")),
+    _fact("dependent", "feature", "the feature is part of an exact linear dependence", "bool",
+          regroup=KEPT_IF_MERGED, by_source="sum"),
+    _fact("adjustment", "", "how figures were adjusted: formula or jackknife", TEXT),
+    # No coordinate: that would run the jackknife for every variable.
+    _fact("enough_units", "", "1 if the units suffice for adjusted figures and intervals", "int8"),
+    _fact("n_orderings", "", "orderings behind the sampled shares", regroup=NEEDS_A_REFIT),
 )
 
-CONTRIBUTIONS = (
-    _table(
-        ("contribution", "direction group", "what the group adds to the held-out score, in order"),
-        ("contribution_fold", "fold direction group", "the contribution in one fold"),
-        ("score", "direction", "held-out score of the model on all groups"),
-        ("score_fold", "fold direction", "the score in one fold"),
-        ("score_shuffled", "direction", "held-out score with every group shuffled"),
-        ("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
-        ("variance_fraction", "direction", "share of all the targets' variance"),
-        ("pca_variance", "group", "share of the group's variance that PCA kept", "float64", False),
-        ("n_columns", "group", "columns that the group gives the model", "int64", False),
-    )
-    | FACTS
+CONTRIBUTIONS = _table(
+    _row("contribution", "direction group", "what the group adds to the held-out score, in order",
+         "held-out", warnings=_FOLDED),
+    _row("contribution_fold", "fold direction group", "the contribution in one fold", "held-out",
+         warnings=_FOLDED),
+    _row("score", "direction", "held-out score of the model on all groups", "held-out",
+         warnings=_FOLDED),
+    _row("score_fold", "fold direction", "the score in one fold", "held-out", warnings=_FOLDED),
+    _row("score_shuffled", "direction", "held-out score with every group shuffled", "held-out",
+         warnings=_FOLDED),
+    _row("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
+    _row("variance_fraction", "direction", "share of all the targets' variance"),
+    _fact("pca_variance", "group", "share of the group's variance that PCA kept", "float64"),
+    _fact("entry_order", "group", "when the group enters, counted from 0"),
+    _N_COLUMNS,
+    *_SAMPLE,
 )
 
-_BY_GROUP = _table(
-    ("ceiling", "direction group", "R² of the means of the group's label cells"),
-    ("alone", "direction group", "R² of the group fitted alone"),
-    ("attainment", "direction group", "alone / ceiling"),
-    ("ceiling_cv", "direction group", "held-out R² of the means of the group's label cells"),
-    ("alone_cv", "direction group", "held-out R² of the group fitted alone"),
-    ("attainment_cv", "direction group", "alone / ceiling, both held out"),
-    ("unlabeled_loss", "direction group", "share of variance among the unlabeled rows"),
-    ("within_cell_loss", "direction group", "share of variance within the label cells"),
+CEILINGS = _table(
+    *_DIRECTIONS,
+    *_SAMPLE,
+    _row("ceiling", "direction group", "R² of the means of the group's label cells", "in-sample",
+         total="global_ceiling", warnings=_CELLS),
+    _row("alone", "direction group", "R² of the group fitted alone", "in-sample",
+         total="global_alone"),
+    _row("attainment", "direction group", "alone / ceiling", "in-sample",
+         total="global_attainment", warnings=_CELLS),
+    _row("ceiling_cv", "direction group", "held-out R² of the means of the group's label cells",
+         "held-out", twin_of="ceiling", total="global_ceiling_cv", warnings=(*_FOLDED, *_CELLS)),
+    _row("alone_cv", "direction group", "held-out R² of the group fitted alone", "held-out",
+         twin_of="alone", total="global_alone_cv", warnings=_FOLDED),
+    _row("attainment_cv", "direction group", "alone / ceiling, both held out", "held-out",
+         twin_of="attainment", total="global_attainment_cv", warnings=(*_FOLDED, *_CELLS)),
+    _row("unlabeled_loss", "direction group", "share of variance among the unlabeled rows",
+         "in-sample", total="global_unlabeled_loss", warnings=_CELLS),
+    _row("within_cell_loss", "direction group", "share of variance within the label cells",
+         "in-sample", total="global_within_cell_loss", warnings=_CELLS),
+    _row("null_ceiling", "group", "noise floor: the ceiling expected of labels without signal",
+         warnings=(*_FOLDED, *_CELLS, checks.thin_units)),
+    # Counts are floats, so that a continuous group can have none.
+    _fact("coverage", "group", "weighted share of the rows that have a label", "float64"),
+    _fact("n_labeled", "group", "rows that have a label", "float64"),
+    _fact("n_cells", "group", "distinct patterns among the labelled rows", "float64",
+          warnings=_CELLS),
+    _fact("min_cell_size", "group", "rows in the smallest label cell", "float64"),
+    _fact("read_as", "feature", "how the column was read: labels, binned or continuous", TEXT),
+    _fact("unlabeled_found", "feature", "the column has a value named as unlabeled", "bool"),
 )
-
-CEILINGS = (
-    DIRECTIONS
-    | FACTS
-    | _BY_GROUP
-    | {
-        f"global_{name}": Variable(("group",), f"{variable.long_name}, over all latent variance")
-        for name, variable in _BY_GROUP.items()
-    }
-    | _table(
-        ("null_ceiling", "group", "noise floor: the ceiling expected of labels without signal"),
-        # Counts are floats, so that a continuous group can have none.
-        ("coverage", "group", "weighted share of the rows that have a label", "float64", False),
-        ("n_labeled", "group", "rows that have a label", "float64", False),
-        ("n_cells", "group", "distinct patterns among the labelled rows", "float64", False),
-        ("min_cell_size", "group", "rows in the smallest label cell", "float64", False),
-        (
-            "read_as",
-            "feature",
-            "how the column was read: labels, binned or continuous",
-            TEXT,
-            False,
-        ),
-        ("unlabeled_found", "feature", "the column has a value named as unlabeled", "bool", False),
-    )
-)
+# fmt: on
 
 # By the attribute `fvax_kind`.
-VARIABLES: dict[str, dict[str, Variable]] = {
+VARIABLES: dict[Kind, dict[str, Variable]] = {
     "budget": BUDGET,
     "ladder": BUDGET,
     "contributions": CONTRIBUTIONS,
     "ceilings": CEILINGS,
 }
+OWN_DIMS = {dim for table in VARIABLES.values() for row in table.values() for dim in row.dims}
+
+# Checks that shapes alone decide. They are raised at the call.
+AT_THE_CALL: tuple[Check, ...] = (
+    checks.dropped,
+    checks.sample_size,
+    checks.folds,
+    checks.earlier_groups,
+    checks.continuous,
+    checks.unmatched,
+)
+
+
+def twin(table: Mapping[str, Variable], name: str, measure: Measure) -> str | None:
+    """The variable that gives the in-sample variable `name` in this measure, if one does."""
+    alike = (row for row in table.values() if name in (row.name, row.twin_of))
+    return next((row.name for row in alike if row.measure == measure), None)

@@ -1,18 +1,18 @@
 """Ordered contributions as (n_groups, y_dim) arrays, for groups given by a hierarchy."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from fvax.analyses.contributions import contributions
 from fvax.inputs.options import check_choice
 from fvax.inputs.sources import open_source
-from fvax.kernels.ordered.scores import METHODS
+from fvax.kernels.ordered.scores import Method
 from fvax.results.compute import compute
 
 
 def run_experiments(
-    exp: str,
+    exp: Method,
     X: Any,
     y: Any,
     hierarchy: Any,
@@ -56,7 +56,7 @@ def run_experiments(
     """
     from sklearn.linear_model import RidgeCV
 
-    check_choice("exp, the method,", exp, METHODS)
+    check_choice("exp, the method,", exp, get_args(Method))
     levels = _levels(hierarchy, len(open_source(X, "features").columns))
     options.setdefault("metric", "r")
     ds = contributions(

@@ -1,36 +1,28 @@
 """A decomposition as an object that hands out tables, arrays and figures."""
 
-import inspect
-import json
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
+from matplotlib.figure import Figure
 
-import fvax
-from fvax.analyses.decompose import decompose
-from fvax.results.memo import Memo
+from fvax import plot
+from fvax.analyses.budgets import budget_result
+from fvax.analyses.ceilings import ceilings_result
+from fvax.exceptions import warn_at_caller
+from fvax.inputs import Options, read_study
+from fvax.results.compute import Piecewise
 from fvax.results.opening import settings
+from fvax.results.variables import BUDGET, CEILINGS, Measure
 from fvax.tables import frames
 from fvax.views.measures import NullLine, may_draw_floor
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_HELD_OUT_GAME = ["share_cv", "global_share_cv", "coalition_r2_cv", "coalition_rho_cv"]
-_DIRECTIONS = ("variance_fraction", "well_separated")
 _COVERAGE = ("coverage", "n_labeled", "n_cells", "min_cell_size", "null_ceiling")
-_LOSSES = ("global_unlabeled_loss", "global_within_cell_loss")
+_LOSSES = ("unlabeled_loss", "within_cell_loss")
 
 
-def _snapshot(value: Any) -> Any:
-    """A copy of what the caller could edit in place before `ceilings` reads it."""
-    editable = np.ndarray | pd.DataFrame | pd.Series | xr.DataArray | xr.Dataset | dict | list
-    return value.copy() if isinstance(value, editable) else value
-
-
-def _floor(null_line: NullLine, measure: str = "in-sample") -> list[str]:
+def _floor(null_line: NullLine, measure: Measure = "in-sample") -> list[str]:
     return ["null_r2"] if may_draw_floor(null_line, measure) else []
 
 
@@ -44,10 +36,12 @@ class FeatureGroundedDecomposition:
     ----------
     df_latent, df_feat, feat_to_group
         The `latent`, `features` and `groups` of `fvax.decompose`.
+    covariates, weights, subjects
+        As in `fvax.decompose`.
     progress : bool, optional
         Overrules `fvax.set_progress`.
     **options
-        Those of `fvax.decompose`, such as `n_bootstrap`, `covariates` and `subjects`.
+        The other options of `fvax.decompose`, such as `n_bootstrap`.
 
     Attributes
     ----------
@@ -69,21 +63,27 @@ class FeatureGroundedDecomposition:
         df_feat: Any,
         feat_to_group: Any = None,
         *,
+        covariates: Any = None,
+        weights: Any = None,
+        subjects: Any = None,
         progress: bool | None = None,
         **options: Any,
     ) -> None:
+        inputs, asked = (df_latent, df_feat, feat_to_group), Options(**options)
+        rows = {"weights": weights, "subjects": subjects}
+        study = read_study(*inputs, asked, covariates=covariates, **rows)
+        encoded = study.one_hot()
+        self.dataset = budget_result(encoded, warn_at_caller)
+        frames.check_columns(frames.check_tabular(self.dataset), "group")
         # The held-out game costs nothing until `shap(cv=True)` asks for it.
-        with_game: dict[str, Any] = options | {"cv_shares": True}
-        ds = decompose(df_latent, df_feat, feat_to_group, **with_game)
-        frames.check_columns(frames.check_tabular(ds), "group")
-        self._memo, self._progress = Memo(ds, progress), progress
-        self._inputs = [_snapshot(each) for each in (df_latent, df_feat, feat_to_group)]
-        self._options = {name: _snapshot(value) for name, value in options.items()}
-        self._ceilings: dict[str, Memo] = {}
-        self.dataset = ds.copy()
-        if not options.get("cv_shares"):
-            recorded = json.dumps(settings(ds) | {"cv_shares": False})
-            self.dataset = ds.drop_vars(_HELD_OUT_GAME).assign_attrs(fvax_settings=recorded)
+        with_game = replace(asked, cv_shares=True, shapley=settings(self.dataset)["shapley"])
+        whole = budget_result(replace(encoded, options=with_game), lambda _: None)
+        self._budget, self._progress = Piecewise(whole, progress), progress
+        # Ceilings keep the rows that lack only a label or a covariate.
+        self._study = (
+            read_study(*inputs, asked, keep_nan=True, **rows) if study.n_dropped else study
+        )
+        self._ceilings: dict[str, Piecewise] = {}
 
     def __repr__(self) -> str:
         dims = "direction", "feature", "group"
@@ -91,7 +91,7 @@ class FeatureGroundedDecomposition:
         return f"{type(self).__name__}({sizes})"
 
     def _values(self, name: str) -> np.ndarray:
-        return self._memo.get(name)[name].values
+        return self._budget.get(name)[name].values
 
     @property
     def rho(self) -> float:
@@ -127,45 +127,44 @@ class FeatureGroundedDecomposition:
         """Each direction's share of all latent variance."""
         return self._values("variance_fraction")
 
-    def scree(self) -> "Figure":
+    def scree(self) -> Figure:
         """Draw each direction's share of all latent variance."""
-        return fvax.plot.scree(self._memo.get(*_DIRECTIONS))
+        return plot.scree(self._budget.get("variance_fraction"))
 
-    def global_budget(self, null_line: NullLine = "auto") -> tuple[pd.DataFrame, float, "Figure"]:
+    def global_budget(self, null_line: NullLine = "auto") -> tuple[pd.DataFrame, float, Figure]:
         """The whole latent space in one row and one bar: `(table, rho, figure)`.
 
         `null_line` forces the noise floor on or off; by default it is drawn from 5%.
         """
         totals = "global_share", "rho", "covariate_rho", "rho_ci", "global_share_ci"
-        ds = self._memo.get(*totals, *_floor(null_line))
-        figure = fvax.plot.global_budget(ds, null_line=null_line)
-        return frames.budget(ds, None, "global_share"), float(ds["rho"]), figure
+        ds = self._budget.get(*totals, *_floor(null_line))
+        figure = plot.global_budget(ds, null_line=null_line)
+        return frames.budget(ds, "share", total_only=True), float(ds["rho"]), figure
 
     def shap(
         self, cv: bool = False, scree: bool = False, null_line: NullLine = "auto"
-    ) -> tuple[pd.DataFrame, float, "Figure"]:
+    ) -> tuple[pd.DataFrame, float, Figure]:
         """Each direction's Shapley shares by group: `(table, rho, figure)`.
 
         With `cv=True` the shares and rho are held-out, and no floor is drawn. `scree=True` draws
         the scree line over the bars. `null_line` is as in `global_budget`.
         """
-        measure, end = ("held-out", "_cv") if cv else ("in-sample", "")
-        stems = "share", "global_share", "r2", "rho", "covariate_r2", "covariate_rho"
-        names = *(stem + end for stem in stems), "r2_ci", *_floor(null_line, measure)
-        ds = self._memo.get(*_DIRECTIONS, *names)
-        figure = fvax.plot.budget(ds, measure=measure, scree=scree, null_line=null_line)
-        return frames.budget(ds, "share", "global_share", end), float(ds["rho" + end]), figure
+        measure: Measure = "held-out" if cv else "in-sample"
+        names = frames.and_totals(BUDGET, ("share", "covariate_r2", "r2"), measure)
+        ds = self._budget.get("variance_fraction", *names, "r2_ci", *_floor(null_line, measure))
+        figure = plot.budget(ds, measure=measure, scree=scree, null_line=null_line)
+        return frames.budget(ds, "share", measure), float(ds[names[-1]]), figure
 
-    def johnson(self, null_line: NullLine = "auto") -> tuple[pd.DataFrame, float, "Figure"]:
+    def johnson(self, null_line: NullLine = "auto") -> tuple[pd.DataFrame, float, Figure]:
         """Each direction's Johnson weights by feature: `(table, rho, figure)`.
 
         The figure stacks the leading features. `null_line` is as in `global_budget`.
         """
         frames.check_columns(self.dataset, "feature")
-        names = "johnson", "global_johnson", "r2", "rho", "covariate_r2", "covariate_rho"
-        ds = self._memo.get(*_DIRECTIONS, *names, *_floor(null_line))
-        figure = fvax.plot.johnson(ds, kind="bars", null_line=null_line)
-        return frames.budget(ds, "johnson", "global_johnson"), float(ds["rho"]), figure
+        names = frames.and_totals(BUDGET, ("johnson", "covariate_r2", "r2"), "in-sample")
+        ds = self._budget.get("variance_fraction", *names, "n_columns", *_floor(null_line))
+        figure = plot.johnson(ds, kind="bars", null_line=null_line)
+        return frames.budget(ds, "johnson"), float(ds["rho"]), figure
 
     def ceilings(
         self, cv: bool = False, *, bins: Any = None, unlabeled: Any = None
@@ -177,12 +176,12 @@ class FeatureGroundedDecomposition:
         `bins` and `unlabeled` are those of `fvax.ceilings`. Covariates play no part.
         """
         if (key := repr((bins, unlabeled))) not in self._ceilings:
-            takes = inspect.signature(fvax.ceilings).parameters
-            options = {name: value for name, value in self._options.items() if name in takes}
-            lazy = fvax.ceilings(*self._inputs, bins=bins, unlabeled=unlabeled, **options)
-            self._ceilings[key] = Memo(lazy, self._progress)
-        names = [name + ("_cv" if cv else "") for name in ("ceiling", "alone", "attainment")]
-        ds = self._ceilings[key].get(*names, *(f"global_{n}" for n in names), *_COVERAGE, *_LOSSES)
-        ceil, alone, attainment = (frames.wide(ds, name, f"global_{name}") for name in names)
-        coverage = {n.removeprefix("global_"): ds[n].to_series() for n in (*_COVERAGE, *_LOSSES)}
+            lazy = ceilings_result(self._study, bins, unlabeled, warn_at_caller)
+            self._ceilings[key] = Piecewise(lazy, self._progress)
+        measure: Measure = "held-out" if cv else "in-sample"
+        names = frames.and_totals(CEILINGS, ("ceiling", "alone", "attainment"), measure)
+        columns = {name: name for name in _COVERAGE} | {n: CEILINGS[n].total for n in _LOSSES}
+        ds = self._ceilings[key].get(*names, *columns.values())
+        ceil, alone, attainment = (frames.wide(ds, name) for name in names[:3])
+        coverage = {column: ds[name].to_series() for column, name in columns.items()}
         return ceil, alone, attainment, pd.DataFrame(coverage)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.results.opening import settings
+from fvax.results.opening import declared, settings
+from fvax.results.variables import BUDGET, Measure, Variable, twin
 from fvax.views import encoder_dims
 
 TOTAL = "weighted_sum"
@@ -47,24 +48,32 @@ def frame(rows: Iterable[str], columns: Mapping[str, np.ndarray]) -> pd.DataFram
     return pd.DataFrame(columns, pd.Index([*rows, TOTAL], name="direction"))
 
 
-def with_total(ds: xr.Dataset, name: str | None, total: str) -> np.ndarray:
-    """A variable's rows, one for each direction (none without `name`), over those of its total."""
-    last = ds[total].values[None]
-    return last if name is None else np.concatenate([ds[name].values, last])
+def with_total(ds: xr.Dataset, name: str, total_only: bool = False) -> np.ndarray:
+    """A variable's rows, one for each direction, over those of its total."""
+    last = ds[declared(ds)[name].total].values[None]
+    return last if total_only else np.concatenate([ds[name].values, last])
 
 
-def wide(ds: xr.Dataset, name: str | None, total: str) -> pd.DataFrame:
-    """A (direction, group or feature) variable over its total; without `name`, the total alone."""
-    (dim,) = ds[total].dims
-    rows = [] if name is None else ds.indexes["direction"]
-    return frame(rows, dict(zip(ds.indexes[dim], with_total(ds, name, total).T, strict=True)))
+def and_totals(table: Mapping[str, Variable], names: Iterable[str], measure: Measure) -> list[str]:
+    """These in-sample variables' twins in a measure, and the totals of those."""
+    twins = [twin(table, name, measure) or name for name in names]
+    return [*twins, *(table[name].total for name in twins)]
 
 
-def budget(ds: xr.Dataset, name: str | None, total: str, end: str = "") -> pd.DataFrame:
+def wide(ds: xr.Dataset, name: str, total_only: bool = False) -> pd.DataFrame:
+    """A (direction, group or feature) variable over its total."""
+    rows = [] if total_only else ds.indexes["direction"]
+    columns = ds.indexes[declared(ds)[name].dims[-1]]
+    return frame(rows, dict(zip(columns, with_total(ds, name, total_only).T, strict=True)))
+
+
+def budget(
+    ds: xr.Dataset, name: str, measure: Measure = "in-sample", total_only: bool = False
+) -> pd.DataFrame:
     """As `wide`, with covariates first and noise last, so that each row sums to 1."""
-    table = wide(ds, name and name + end, total + end)
+    name, covariates, r2, *_ = and_totals(BUDGET, (name, "covariate_r2", "r2"), measure)
+    table = wide(ds, name, total_only)
     if "covariates" in own_columns(ds):
-        covariates = with_total(ds, name and "covariate_r2" + end, "covariate_rho" + end)
-        table.insert(0, "covariates", covariates)
-    table["noise"] = 1 - with_total(ds, name and "r2" + end, "rho" + end)
+        table.insert(0, "covariates", with_total(ds, covariates, total_only))
+    table["noise"] = 1 - with_total(ds, r2, total_only)
     return table

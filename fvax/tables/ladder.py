@@ -1,22 +1,23 @@
 """The capacity ladder as a table and a figure."""
 
-from typing import TYPE_CHECKING, Any
+import warnings
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-import fvax
+from fvax.analyses.ladder import ladder
+from fvax.exceptions import SlowGameWarning
+from fvax.plot import ladder as plot_ladder
 from fvax.results.compute import compute
 from fvax.tables.frames import check_tabular
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _COLUMNS = ["n_features", "rho", "rho_cv", "null_r2"]
 
 
 def capacity_ladder(
     df_latent: Any, df_raw: Any, groups: Any = None, *, progress: bool | None = None, **options: Any
-) -> tuple[pd.DataFrame, "Figure"]:
+) -> tuple[pd.DataFrame, Figure]:
     """Tabulate and draw what each wider basis buys. No Shapley game is played.
 
     Parameters
@@ -43,9 +44,10 @@ def capacity_ladder(
     >>> table["rho_cv"].is_monotonic_increasing
     True
     """
-    lazy = check_tabular(fvax.ladder(df_latent, df_raw, groups, **options))
+    with warnings.catch_warnings(action="ignore", category=SlowGameWarning):
+        lazy = check_tabular(ladder(df_latent, df_raw, groups, **options))
     ds = compute(lazy[[name for name in (*_COLUMNS, "rho_ci") if name in lazy]], progress)
     table = pd.DataFrame({name: ds[name].to_series() for name in _COLUMNS})
     if "rho_ci" in ds:
         table[["rho_lower", "rho_upper"]] = ds["rho_ci"].values
-    return table, fvax.plot.ladder(ds)
+    return table, plot_ladder(ds)

@@ -39,11 +39,11 @@ def direction_r2(
     """
     lazy = check_tabular(decompose(df_latent, df_feat, lambda _: "bank", **options))
     ds = compute(lazy[["variance_fraction", "r2", "r2_cv", "rho", "rho_cv"]], progress)
-    r2 = with_total(ds, "r2", "rho")
+    r2 = with_total(ds, "r2")
     columns = {
         "variance_fraction": np.append(ds["variance_fraction"].values, 1.0),
         "r2": r2,
-        "r2_cv": with_total(ds, "r2_cv", "rho_cv"),
+        "r2_cv": with_total(ds, "r2_cv"),
         "noise": 1 - r2,
     }
     return frame(ds.indexes["direction"], columns)

@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from fvax.kernels.tolerances import AGREEMENT
 from fvax.views.colors import COVARIATES, NOISE, POOLED, Fill
 from fvax.views.labels import count
 
 Kind = Literal["covariates", "group", "feature", "pooled", "noise"]
 
-# Shares miss their total by rounding alone, unless the caller has selected some of them.
-_ROUNDING = 1e-4
-# Without covariates, their adjusted R² is zero to within this.
-_ZERO = 1e-10
+# Unrounded shares miss their total by less than this, even sampled ones of dependent groups.
+_SLACK = 1e-4
+# A negative share gets a note once it is long enough to see.
+_VISIBLE = 0.005
 
 
 @dataclass(frozen=True)
@@ -115,24 +116,28 @@ def stack(
     shown: np.ndarray,
     fills: Sequence[Fill],
     *,
-    covariates: np.ndarray,
-    total: np.ndarray,
+    covariates: np.ndarray | None = None,
+    total: np.ndarray | None = None,
     intervals: np.ndarray | None = None,
 ) -> tuple[tuple[Segment, ...], list[str]]:
-    """Stack covariates, the `shown` columns of (bar, name) shares, the rest and noise.
+    """Stack any covariates, the `shown` columns of (bar, name) shares, and the rest.
 
-    `fills` goes with `shown`, and `intervals` is (bar, name, 2). Also returns the notes.
+    Shares of a `total` get noise on top. `fills` goes with `shown`, and `intervals` is
+    (bar, name, 2). Also returns the notes.
     """
     layers: list[tuple[str, Kind, Fill, np.ndarray, np.ndarray | None]] = []
     notes = []
-    if (np.abs(covariates) > _ZERO).any():
+    covariates = np.zeros(len(shares)) if covariates is None else covariates
+    if (np.abs(covariates) > AGREEMENT).any():
         layers.append(("covariates", "covariates", COVARIATES, covariates, None))
     for i, fill in zip(shown.tolist(), fills, strict=True):
         interval = None if intervals is None else intervals[:, i]
         layers.append((names[i], kind, fill, shares[:, i], interval))
 
-    rest = total - covariates - shares[:, shown].sum(axis=1)
-    if (np.abs(total - covariates - shares.sum(axis=1)) > _ROUNDING).any():
+    held = np.where(np.isnan(shares).all(axis=1), np.nan, np.nansum(shares, axis=1))
+    whole = held if total is None else total - covariates
+    rest = whole - np.nansum(shares[:, shown], axis=1)
+    if (np.abs(whole - np.nan_to_num(held)) > _slack(shares)).any():
         layers.append((f"other {kind}s", "pooled", POOLED, rest, None))
         notes.append(f"{kind.capitalize()}s that are not named are pooled.")
     elif hidden := len(names) - len(shown):
@@ -140,14 +145,24 @@ def stack(
         notes.append(
             f"Showing the leading {len(shown)} of {len(names):,} {kind}s; the rest are pooled."
         )
-    layers.append(("noise", "noise", NOISE, 1 - total, None))
+    if total is not None:
+        layers.append(("noise", "noise", NOISE, 1 - total, None))
 
     values = np.array([layer[3] for layer in layers])
     bottom, top = edges(values)
-    if bottom.min() < -0.005:
+    if total is not None and bottom.min() < -_VISIBLE:
         notes.append("Negative shares hang below zero, and their bar passes 100% by as much.")
     segments = tuple(
         Segment(label, role, fill.color, fill.hatch, values[i], bottom[i], top[i], interval)
         for i, (label, role, fill, _, interval) in enumerate(layers)
     )
     return segments, notes
+
+
+def _slack(shares: np.ndarray) -> float:
+    """How far (bar, name) shares may miss their total with none left out: more if rounded."""
+    first = np.nan_to_num(shares[0])
+    for decimals in range(1, 7) if first.any() else ():
+        if (first.round(decimals) == first).all():
+            return max((shares.shape[1] + 2) * 10.0**-decimals / 2, _SLACK)
+    return _SLACK

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result
+from fvax.results.variables import Measure
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
-from fvax.views.labels import position
 from fvax.views.marks import (
     blank_notes,
     interval_label,
@@ -17,32 +17,24 @@ from fvax.views.marks import (
     sampling_notes,
     unseparated,
 )
-from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, share_suffix
-from fvax.views.pooling import MAX_DIRECTIONS, MAX_GROUPS, choose_directions, leading, weighted_sum
-from fvax.views.reading import Select, coordinate, declared, read
+from fvax.views.measures import NullLine, check_shares, floor_notes, may_draw_floor, noise_floor
+from fvax.views.pooling import (
+    MAX_DIRECTIONS,
+    MAX_GROUPS,
+    choose_directions,
+    leading,
+    sort_key,
+    weighted_sum,
+)
+from fvax.views.reading import Select, read
 
 DIRECTION_AXIS = "Direction, with its share of all latent variance"
-
-
-def _sort_key(
-    sort: str | Sequence[str] | None, keys: dict[str, np.ndarray], share: np.ndarray, groups: list
-) -> tuple[np.ndarray | None, list[int], list[str]]:
-    """What to sort directions by, the groups that this names, and the note that says so."""
-    if sort is None:
-        return None, [], []
-    if isinstance(sort, str) and sort in keys:
-        words = "variance" if sort == "variance" else f"{sort} share"
-        return keys[sort], [], [f"Directions are sorted by {words}."]
-    what = f"sort key ({', '.join(keys)}) or group"
-    named = [position(each, groups, what) for each in ([sort] if isinstance(sort, str) else sort)]
-    words = " + ".join(groups[i] for i in named)
-    return share[:, named].sum(axis=1), named, [f"Directions are sorted by the share of {words}."]
 
 
 def budget(
     ds: xr.Dataset,
     *,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     scree: bool = False,
     intervals: bool = True,
@@ -59,8 +51,8 @@ def budget(
 
     `share_intervals=True` also gives each group's segment its interval, if the result has it.
     """
-    ds = check_result(ds, "budget", "ladder")
-    end = share_suffix(ds, measure, "share")
+    ds = open_result(ds, "budget", "ladder")
+    check_shares(ds, measure, "share")
     optional = {
         "well_separated": True,
         "share_se": True,
@@ -68,20 +60,20 @@ def budget(
         "r2_ci": intervals,
         "share_ci": share_intervals,
     }
-    wanted = declared(
-        "variance_fraction",
-        *(name + end for name in ("share", "r2", "covariate_r2")),
-        *(name for name, use in optional.items() if use and name in ds.variables),
-    )
-    reading = read(ds, wanted, level=level, select=select)
+    names = "variance_fraction", "share", "r2", "covariate_r2"
+    reading = read(ds, names, optional, measure=measure, level=level, select=select)
     arrays = reading.arrays
-    variance, share, r2 = arrays["variance_fraction"], arrays["share" + end], arrays["r2" + end]
-    groups, colors = coordinate(ds, "group"), coordinate(ds, "group_color")
+    variance, share, r2 = arrays["variance_fraction"], arrays["share"], arrays["r2"]
+    groups, colors = reading.labels("group"), reading.labels("group_color")
 
-    keys = {"variance": variance, "explained": r2, "noise": 1 - r2}
-    key, sorted_by, sort_notes = _sort_key(sort, keys, share, groups)
+    keys = {
+        "variance": (variance, "variance"),
+        "explained": (r2, "explained share"),
+        "noise": (1 - r2, "noise share"),
+    }
+    key, sorted_by, words = sort_key(sort, keys, share, groups, "share")
     directions = choose_directions(
-        coordinate(ds, "direction"), variance, key=key, span=span, limit=max_directions, pool=pool
+        reading.labels("direction"), variance, key=key, span=span, limit=max_directions, pool=pool
     )
     size = np.abs(weighted_sum(share, variance))
     size[sorted_by] = np.inf
@@ -94,7 +86,7 @@ def budget(
         directions.mean(share),
         shown,
         [group_fill(colors[i]) for i in shown],
-        covariates=directions.mean(arrays["covariate_r2" + end]),
+        covariates=directions.mean(arrays["covariate_r2"]),
         total=total,
         intervals=directions.each(arrays["share_ci"]) if "share_ci" in arrays else None,
     )
@@ -114,7 +106,7 @@ def budget(
         x_label=DIRECTION_AXIS,
         y_label=f"Share of the direction's variance ({measure})",
         notes=(
-            *sort_notes,
+            *([f"Directions are sorted by {words}."] if words else []),
             *directions.notes,
             *stack_notes,
             *sampling_notes(arrays.get("share_se")),

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result
+from fvax.results.variables import CEILINGS, Measure
 from fvax.views.colors import group_fill
 from fvax.views.labels import count, position
-from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, suffix
+from fvax.views.measures import NullLine, check_measure, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import leading
 from fvax.views.reading import Select, coordinate, read
 
@@ -38,34 +39,31 @@ def ceilings(
     ds: xr.Dataset,
     *,
     direction: str | None = None,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     max_groups: int | None = 20,
     select: Select = None,
 ) -> Ceilings:
     """Ceilings of the latent space or of one direction. Options are as in `fvax.plot.ceilings`."""
-    ds = check_result(ds, "ceilings")
-    end = suffix(measure)
+    ds = open_result(ds, "ceilings")
+    check_measure(measure)
     if measure == "adjusted":
         raise ValueError("Ceilings have no adjusted form. Pass measure='in-sample' or 'held-out'.")
     names = coordinate(ds, "direction") if "direction" in ds.coords else []
     if direction is None and len(names) == 1:
         direction = names[0]
     row = ... if direction is None else position(direction, names, "direction")
-    start, dims = ("global_", ("group",)) if direction is None else ("", ("direction", "group"))
-
-    variables = [start + name + end for name in ("alone", "ceiling", "attainment")]
-    variables += [start + "within_cell_loss", start + "unlabeled_loss"]
-    wanted: dict[str, tuple[str, ...]] = dict.fromkeys(variables, dims)
-    if may_draw_floor(null_line, measure) and "null_ceiling" in ds.variables:
-        wanted["null_ceiling"] = ("group",)
-    reading = read(ds, wanted, select=select)
+    variables = ["alone", "ceiling", "attainment", "within_cell_loss", "unlabeled_loss"]
+    if direction is None:
+        variables = [CEILINGS[name].total for name in variables]
+    optional = {"null_ceiling": may_draw_floor(null_line, measure)}
+    reading = read(ds, variables, optional, measure=measure, select=select)
     values = np.array([reading.arrays[name][row] for name in variables])
 
-    groups, colors = coordinate(ds, "group"), coordinate(ds, "group_color")
+    groups, colors = reading.labels("group"), reading.labels("group_color")
     shown = leading(values[1], max_groups, "max_groups")
     alone, ceiling, attainment, within_cell, unlabeled = values[:, shown]
-    floor = reading.arrays["null_ceiling"][shown] if "null_ceiling" in wanted else None
+    floor = reading.arrays["null_ceiling"][shown] if "null_ceiling" in reading.arrays else None
 
     notes = floor_notes(null_line, measure, None)
     if len(shown) < len(groups):

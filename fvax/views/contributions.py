@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result, settings
-from fvax.results.variables import CONTRIBUTIONS
-from fvax.views.bars import Bars, Kind, Segment, edges
-from fvax.views.colors import POOLED, Fill, group_fill
-from fvax.views.labels import count, percent, position, shorten
+from fvax.results.opening import open_result, settings
+from fvax.views.bars import Bars, stack
+from fvax.views.colors import group_fill
+from fvax.views.labels import count, percent, shorten
 from fvax.views.pooling import (
     MAX_DIRECTIONS,
     MAX_GROUPS,
     DirectionsInView,
     choose_directions,
     leading,
+    sort_key,
 )
-from fvax.views.reading import Select, coordinate, read
+from fvax.views.reading import Select, read
 
 _METRICS = {"r2": "R²", "r": "Pearson r"}
 _METHODS = {
@@ -67,35 +67,41 @@ def contributions(
     select: Select = None,
 ) -> Contributions:
     """One stacked bar for each target. The options are those of `fvax.plot.contributions`."""
-    ds = check_result(ds, "contributions")
-    names = ["contribution", "score", *["pca_variance"] * ("pca_variance" in ds.variables)]
-    reading = read(ds, {name: CONTRIBUTIONS[name].dims for name in names}, select=select)
+    ds = open_result(ds, "contributions")
+    optional = {"pca_variance": True, "entry_order": True}
+    reading = read(ds, ["contribution", "score"], optional, select=select)
     values, score = reading.arrays["contribution"], reading.arrays["score"]
-    targets, groups = coordinate(ds, "direction"), coordinate(ds, "group")
-    live = np.isfinite(score) & np.isfinite(values).all(1)
+    targets, groups = reading.labels("direction"), reading.labels("group")
+    live = np.isfinite(score) & np.isfinite(values).any(1)
     values = np.where(live[:, None], values, np.nan)
 
     if isinstance(sort, str) and sort == "auto":
         fits = len(leading(score, max_directions, "max_directions")) == len(targets)
         sort = None if fits else "score"
-    key, sorted_by, notes = _sort_key(sort, score, values, groups)
+    key, sorted_by, words = sort_key(
+        sort, {"score": (score, "score")}, values, groups, "contribution"
+    )
+    notes = [f"Targets are sorted by {words}."] if words else []
     # Targets have units of their own, so each counts the same in the pooled bar.
     directions = choose_directions(
         targets, live.astype(float), key=key, span=span, limit=max_directions, pool=pool
     )
-    size = np.abs(values[live]).sum(0)
+    size = np.nansum(np.abs(values), axis=0)
     size[sorted_by] = np.inf
     shown = leading(size, max_groups, "max_groups")
-    segments = _segments(directions.mean(values), groups, coordinate(ds, "group_color"), shown)
+    # An outer join sorts the groups by name, and the first to enter belongs at the bottom.
+    entry = reading.arrays.get("entry_order", np.arange(len(groups)))
+    shown = shown[np.argsort(entry[shown], kind="stable")]
+    fills = [group_fill(reading.labels("group_color")[i]) for i in shown]
+    segments, stack_notes = stack("group", groups, directions.mean(values), shown, fills)
 
     used = settings(ds)
     metric = _METRICS.get(used["metric"], used["metric"])
     total = directions.mean(score)
-    notes += _pooling_notes(directions, len(groups), len(shown))
-    notes += _method_notes(used, groups, reading.arrays.get("pca_variance"))
-    notes += ["A target without a score, such as a constant one, is left blank."] * bool(
-        np.isnan(total).any()
-    )
+    notes += _pooling_notes(directions) + stack_notes
+    notes += _method_notes(used, groups, entry, reading.arrays.get("pca_variance"))
+    if np.isnan(total).any():
+        notes.append("A target without a score, such as a constant one, is left blank.")
     return Contributions(
         labels=directions.labels,
         index=directions.index,
@@ -116,50 +122,21 @@ def contributions(
     )
 
 
-def _sort_key(
-    sort: str | Sequence[str] | None, score: np.ndarray, values: np.ndarray, groups: list
-) -> tuple[np.ndarray | None, list[int], list[str]]:
-    """What to sort targets by, the groups that this names, and the note that says so."""
-    if sort is None:
-        return None, [], []
-    if isinstance(sort, str) and sort == "score":
-        return score, [], ["Targets are sorted by score."]
-    asked = [sort] if isinstance(sort, str) else sort
-    named = [position(each, groups, "sort key (score) or group") for each in asked]
-    words = " + ".join(groups[i] for i in named)
-    return values[:, named].sum(1), named, [f"Targets are sorted by the contribution of {words}."]
+def _pooling_notes(directions: DirectionsInView) -> list[str]:
+    if len(directions.shown) == len(directions.names):
+        return []
+    fate = "averaged in the last column" if directions.pooled.size else "left out"
+    of = count(len(directions.names), "target")
+    return [f"Showing {len(directions.shown):,} of {of}; the rest are {fate}."]
 
 
-def _segments(
-    values: np.ndarray, groups: list, colors: list, shown: np.ndarray
-) -> tuple[Segment, ...]:
-    """Stack the `shown` columns of (bar, group) values, then the sum of the rest."""
-    layers: list[tuple[str, Kind, Fill, np.ndarray]] = [
-        (groups[i], "group", group_fill(colors[i]), values[:, i]) for i in shown.tolist()
-    ]
-    if hidden := len(groups) - len(shown):
-        rest = np.delete(values, shown, axis=1).sum(1)
-        layers.append((count(hidden, "other group"), "pooled", POOLED, rest))
-    bottom, top = edges(np.array([layer[3] for layer in layers]))
-    return tuple(
-        Segment(label, kind, fill.color, fill.hatch, value, bottom[i], top[i], None)
-        for i, (label, kind, fill, value) in enumerate(layers)
-    )
-
-
-def _pooling_notes(directions: DirectionsInView, n_groups: int, n_shown: int) -> list[str]:
-    notes = []
-    if len(directions.shown) < len(directions.names):
-        fate = "averaged in the last column" if directions.pooled.size else "left out"
-        of = count(len(directions.names), "target")
-        notes.append(f"Showing {len(directions.shown):,} of {of}; the rest are {fate}.")
-    if n_shown < n_groups:
-        notes.append(f"Showing the leading {n_shown} of {n_groups:,} groups; the rest are pooled.")
-    return notes
-
-
-def _method_notes(used: dict[str, Any], groups: list, kept: np.ndarray | None) -> list[str]:
-    order = shorten(used["order"], 24)
+def _method_notes(
+    used: dict[str, Any], groups: list, entry: np.ndarray, kept: np.ndarray | None
+) -> list[str]:
+    entered = dict(enumerate(used["order"])) | {
+        place: group for place, group in zip(entry, groups, strict=True) if np.isfinite(place)
+    }
+    order = shorten((str(entered[place]) for place in sorted(entered)), 24)
     listed = order if len(order) <= MAX_GROUPS else [*order[: MAX_GROUPS - 2], "…", order[-1]]
     notes = [f"Order: {' → '.join(listed)}."]
     if used["method"] != "concat" and used["metric"] == "r2":

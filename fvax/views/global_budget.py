@@ -3,13 +3,14 @@
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result
+from fvax.results.variables import Measure
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.marks import blank_notes, interval_label, interval_notes
-from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor, share_suffix
+from fvax.views.measures import NullLine, check_shares, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import MAX_GROUPS, leading
-from fvax.views.reading import Select, coordinate, declared, encoder_dims, read
+from fvax.views.reading import Select, encoder_dims, read
 
 
 def open_dim(ds: xr.Dataset, level: int | None, select: Select) -> str | None:
@@ -21,7 +22,7 @@ def open_dim(ds: xr.Dataset, level: int | None, select: Select) -> str | None:
 def global_budget(
     ds: xr.Dataset,
     *,
-    measure: str = "in-sample",
+    measure: Measure = "in-sample",
     null_line: NullLine = "auto",
     intervals: bool = True,
     max_groups: int | None = MAX_GROUPS,
@@ -33,8 +34,8 @@ def global_budget(
 
     The options are those of `fvax.plot.global_budget`.
     """
-    ds = check_result(ds, "budget", "ladder")
-    end = share_suffix(ds, measure, "global_share")
+    ds = open_result(ds, "budget", "ladder")
+    check_shares(ds, measure, "global_share")
     if along is None:
         along = open_dim(ds, level, select)
     elif along not in ds.dims or along not in ("level", *encoder_dims(ds)):
@@ -47,28 +48,25 @@ def global_budget(
         "rho_ci": intervals,
         "global_share_ci": intervals,
     }
-    wanted = declared(
-        *(name + end for name in ("global_share", "rho", "covariate_rho")),
-        *(name for name, use in optional.items() if use and name in ds.variables),
-    )
-    reading = read(ds, wanted, level=level, select=select, along=along)
+    names = "global_share", "rho", "covariate_rho"
+    reading = read(ds, names, optional, measure=measure, level=level, select=select, along=along)
     arrays = {name: values if along else values[None] for name, values in reading.arrays.items()}
-    share, total = arrays["global_share" + end], arrays["rho" + end]
+    share, total = arrays["global_share"], arrays["rho"]
 
-    colors = coordinate(ds, "group_color")
+    colors = reading.labels("group_color")
     shown = leading(np.nansum(np.abs(share), axis=0), max_groups, "max_groups")
     segments, stack_notes = stack(
         "group",
-        coordinate(ds, "group"),
+        reading.labels("group"),
         share,
         shown,
         [group_fill(colors[i]) for i in shown],
-        covariates=arrays["covariate_rho" + end],
+        covariates=arrays["covariate_rho"],
         total=total,
         intervals=arrays.get("global_share_ci"),
     )
     return Bars(
-        labels=tuple(map(str, coordinate(ds, along))) if along else ("all directions",),
+        labels=tuple(map(str, reading.labels(along))) if along else ("all directions",),
         index=np.arange(len(total)),
         variance=None,
         marked=np.zeros(len(total), bool),

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result, require
 from fvax.views.bars import Bars, stack
 from fvax.views.budget import DIRECTION_AXIS
 from fvax.views.colors import group_fill
 from fvax.views.marks import blank_notes, mark_notes, unseparated
 from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions, leading, weighted_sum
-from fvax.views.reading import Select, coordinate, declared, read
+from fvax.views.reading import Select, coordinate, read
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,20 @@ def johnson(
     select: Select = None,
 ) -> Johnson:
     """The features with most variance-weighted weight. Options are as in `fvax.plot.johnson`."""
-    ds = check_result(ds, "budget", "ladder")
+    ds = open_result(ds, "budget", "ladder")
+    require(ds, ("group",), "This plot")
     optional = {"well_separated": True, "null_r2": may_draw_floor(null_line, "in-sample")}
-    wanted = declared(
-        *("variance_fraction", "johnson", "r2", "covariate_r2"),
-        *(name for name, use in optional.items() if use and name in ds.variables),
-    )
-    reading = read(ds, wanted, level=level, select=select)
+    names = "variance_fraction", "johnson", "r2", "covariate_r2"
+    reading = read(ds, names, optional, level=level, select=select)
     arrays = reading.arrays
     variance, weights = arrays["variance_fraction"], arrays["johnson"]
     directions = choose_directions(
-        coordinate(ds, "direction"), variance, span=span, limit=max_directions, pool=pool
+        reading.labels("direction"), variance, span=span, limit=max_directions, pool=pool
     )
 
     colors = dict(zip(coordinate(ds, "group"), coordinate(ds, "group_color"), strict=True))
     place = {group: i for i, group in enumerate(colors)}
-    owners = coordinate(ds, "feature_group")
+    owners = reading.labels("feature_group")
     size = weighted_sum(weights, variance)
     # Selecting groups leaves the other groups' features in the result; they are pooled.
     named = np.flatnonzero([owner in colors for owner in owners])
@@ -69,7 +67,7 @@ def johnson(
     total = directions.mean(arrays["r2"])
     segments, stack_notes = stack(
         "feature",
-        coordinate(ds, "feature"),
+        reading.labels("feature"),
         directions.mean(weights),
         shown,
         fills,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result, require
 from fvax.views.marks import interval_label, interval_notes
 from fvax.views.measures import floor_notes
-from fvax.views.reading import Select, coordinate, declared, read
+from fvax.views.reading import Select, read
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Ladder:
 
 def ladder(ds: xr.Dataset, *, intervals: bool = True, select: Select = None) -> Ladder:
     """Rho, held-out rho and the floor. The options are those of `fvax.plot.ladder`."""
-    ds = check_result(ds, "ladder")
-    optional = ["rho_cv", "null_r2", "n_features", *(["rho_ci"] if intervals else [])]
-    wanted = declared("rho", *(name for name in optional if name in ds.variables))
-    reading = read(ds, wanted, select=select, along="level")
-    levels = np.array(coordinate(ds, "level"))
+    ds = open_result(ds, "ladder")
+    require(ds, ("level",), "This plot")
+    optional = {"rho_cv": True, "null_r2": True, "n_features": True, "rho_ci": intervals}
+    reading = read(ds, ["rho"], optional, select=select, along="level")
+    levels = np.array(reading.labels("level"))
     order = np.argsort(levels)
     arrays = {name: values[order] for name, values in reading.arrays.items()}
     missing = [] if "rho_cv" in arrays else ["No held-out curve: it would need a new fit."]

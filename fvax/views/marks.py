@@ -1,9 +1,10 @@
-"""What qualifies a figure: intervals, directions that are not well separated, blank bars."""
+"""What qualifies a plot: intervals, directions that are not well separated, blank bars."""
 
 import numpy as np
 import xarray as xr
 
 from fvax.results.opening import settings
+from fvax.results.variables import Measure
 
 MARK = "*"
 
@@ -20,10 +21,14 @@ def mark_notes(marked: np.ndarray) -> list[str]:
     return [note] if marked.any() else []
 
 
-def blank_notes(total: np.ndarray, variance: np.ndarray | None, measure: str) -> list[str]:
+def blank_notes(total: np.ndarray, variance: np.ndarray | None, measure: Measure) -> list[str]:
     """Explain the bars that have nothing in them."""
-    dead = np.zeros(total.shape, bool) if variance is None else ~(variance > 0)
-    notes = ["A direction without variance is left blank."] if dead.any() else []
+    dead = np.isnan(total) & (False if variance is None else variance == 0)
+    notes = (
+        ["A direction without variance, or one that is masked, is left blank."]
+        if dead.any()
+        else []
+    )
     if (np.isnan(total) & ~dead).any():
         notes.append(f"No {measure} figures: there are too few independent units for this bank.")
     return notes

@@ -1,40 +1,39 @@
 """In-sample, adjusted and held-out shares, and when the noise floor goes with them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import xarray as xr
 
+from fvax.results.opening import declared
+from fvax.results.variables import Measure, twin
+
 NullLine = bool | Literal["auto"] | None
 
-SUFFIXES = {"in-sample": "", "adjusted": "_adj", "held-out": "_cv"}
 FLOOR_FROM = 0.05
 
 
-def measures(ds: xr.Dataset) -> tuple[str, ...]:
-    """The measures for which a result holds shares."""
-    return tuple(name for name, end in SUFFIXES.items() if f"share{end}" in ds.variables)
+def measures(ds: xr.Dataset, name: str = "share") -> tuple[Measure, ...]:
+    """The measures in which a result holds a variable."""
+    return tuple(m for m in get_args(Measure) if twin(declared(ds), name, m) in ds.variables)
 
 
-def suffix(measure: str) -> str:
-    """The ending of the variables that hold a measure."""
-    if measure not in SUFFIXES:
-        raise ValueError(f"Unknown measure {measure!r}. Pass one of {list(SUFFIXES)}.")
-    return SUFFIXES[measure]
+def check_measure(measure: Measure) -> None:
+    if measure not in get_args(Measure):
+        raise ValueError(f"Unknown measure {measure!r}. Pass one of {list(get_args(Measure))}.")
 
 
-def share_suffix(ds: xr.Dataset, measure: str, variable: str) -> str:
-    """As `suffix`, but says how to get held-out shares when `variable` has no such twin."""
-    end = suffix(measure)
-    if measure == "held-out" and variable + end not in ds.variables:
+def check_shares(ds: xr.Dataset, measure: Measure, name: str) -> None:
+    """As `check_measure`, and says how to get held-out shares if the variable has none."""
+    check_measure(measure)
+    if measure == "held-out" and measure not in measures(ds, name):
         raise ValueError(
             "The result has no held-out shares. Fit it with cv_shares=True (and with only the "
             "groups that you want), or pass measure='adjusted'."
         )
-    return end
 
 
-def may_draw_floor(null_line: NullLine, measure: str) -> bool:
+def may_draw_floor(null_line: NullLine, measure: Measure) -> bool:
     """Whether the floor has to be read. It is a bias of in-sample figures alone."""
     if null_line not in (True, False, None, "auto"):
         raise ValueError(f"null_line is {null_line!r}. Pass True, False or 'auto'.")
@@ -50,7 +49,7 @@ def noise_floor(null_line: NullLine, floor: np.ndarray | None, n: int) -> np.nda
     return np.full(n, floor)
 
 
-def floor_notes(null_line: NullLine, measure: str, floor: np.ndarray | None) -> list[str]:
+def floor_notes(null_line: NullLine, measure: Measure, floor: np.ndarray | None) -> list[str]:
     """Say why there is no floor, when a reader would look for one."""
     if floor is not None and np.isnan(floor).all():
         return ["The noise floor is unknown: there are too few independent units to estimate it."]

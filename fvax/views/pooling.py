@@ -1,11 +1,13 @@
 """Which directions, groups and features are shown, and how the rest are pooled."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 
-from fvax.views.labels import count, percent
+from fvax.inputs.options import whole_number
+from fvax.views.labels import count, percent, position
 
 MAX_DIRECTIONS = 32
 MAX_GROUPS = 12
@@ -13,8 +15,8 @@ MAX_GROUPS = 12
 
 def leading(size: np.ndarray, limit: int | None, option: str) -> np.ndarray:
     """Positions of the `limit` largest entries, in their own order. NaN counts as smallest."""
-    if limit is not None and (not isinstance(limit, Integral) or limit < 1):
-        raise ValueError(f"{option} is {limit!r}. Pass a positive integer, or None to show all.")
+    if limit is not None:
+        whole_number(f"{option}, unless it is None to show all,", limit)
     return np.sort(np.argsort(-size, kind="stable")[:limit])
 
 
@@ -100,3 +102,24 @@ def choose_directions(
             f"({percent(variance[rest].sum())} of the latent variance) are {fate}."
         )
     return DirectionsInView(names, variance, shown, rest if pool else rest[:0], tuple(notes))
+
+
+def sort_key(
+    sort: str | Sequence[str] | None,
+    keys: Mapping[str, tuple[np.ndarray, str]],
+    values: np.ndarray,
+    groups: list[str],
+    quantity: str,
+) -> tuple[np.ndarray | None, list[int], str]:
+    """What to sort by, the groups that this names, and the words for it.
+
+    `keys` gives the (direction,) values and the words of each key that is no group.
+    """
+    if sort is None:
+        return None, [], ""
+    if isinstance(sort, str) and sort in keys:
+        return keys[sort][0], [], keys[sort][1]
+    what = f"sort key ({', '.join(keys)}) or group"
+    named = [position(each, groups, what) for each in ([sort] if isinstance(sort, str) else sort)]
+    words = f"the {quantity} of {' + '.join(groups[i] for i in named)}"
+    return values[:, named].sum(axis=1), named, words

@@ -1,32 +1,34 @@
 """From a Dataset to the arrays of one level and one encoder, in at most one compute."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from fvax.results.compute import compute
-from fvax.results.variables import BUDGET
+from fvax.results.opening import declared, one_fit, outer_dims, require
+from fvax.results.variables import Measure, twin
 from fvax.views.labels import position
 
 Select = Mapping[str, Hashable] | None
 
-_OWN_DIMS = {"level", *(dim for variable in BUDGET.values() for dim in variable.dims)}
-
 
 @dataclass(frozen=True)
 class Reading:
-    """Arrays by name, and a caption such as "level 2, layer 5" for the part they came from."""
+    """One fit, its arrays by name, and a caption such as "level 2, layer 5" for where it lay."""
 
+    fit: xr.Dataset
     arrays: dict[str, np.ndarray]
     caption: str
 
+    def labels(self, name: str) -> list:
+        return coordinate(self.fit, name)
+
 
 def encoder_dims(ds: xr.Dataset) -> tuple[str, ...]:
-    """The dimensions that came from the latent array, such as `layer`."""
-    dims = (dim for name in ds.data_vars if name in BUDGET for dim in ds.variables[name].dims)
-    return tuple(str(dim) for dim in dict.fromkeys(dims) if dim not in _OWN_DIMS)
+    """The dimensions that came from the latent array, such as `layer`, or from joining results."""
+    return tuple(dim for dim in outer_dims(ds) if dim != "level")
 
 
 def coordinate(ds: xr.Dataset, name: str) -> list:
@@ -49,7 +51,7 @@ def _choose(
         if dim not in leading or dim == along:
             choices = ", ".join(repr(each) for each in leading if each != along) or "none"
             raise ValueError(
-                f"There is no {dim!r} to choose in this figure (dimensions to choose from: "
+                f"There is no {dim!r} to choose in this plot (dimensions to choose from: "
                 f"{choices}). Leave it out, or narrow the result first with ds.sel(...)."
             )
     chosen, captions = {}, []
@@ -64,7 +66,7 @@ def _choose(
         else:
             compare = "" if along else ", or compare them with fvax.plot.encoders(ds)"
             raise ValueError(
-                f"The result holds {len(labels)} encoders along {dim!r}, and this figure shows "
+                f"The result holds {len(labels)} encoders along {dim!r}, and this plot shows "
                 f"one of them. Pass select={{{dim!r}: {labels[0]!r}}}{compare}."
             )
         captions.append(f"{dim} {labels[chosen[dim]]}")
@@ -73,39 +75,42 @@ def _choose(
 
 def read(
     ds: xr.Dataset,
-    wanted: Mapping[str, tuple[str, ...]],
+    names: Iterable[str],
+    optional: Mapping[str, bool] | None = None,
     *,
+    measure: Measure = "in-sample",
     level: int | None = None,
     select: Select = None,
     along: str | None = None,
 ) -> Reading:
-    """Read the `wanted` variables, each with the dimensions given for it, after `along`.
+    """Read variables, with their declared dimensions after `along`, in the `measure`.
 
+    Arrays go by their in-sample names. Those that `optional` marks True are read if they are held.
     The first level stands in for one that is not chosen; an encoder must be chosen.
     """
-    if missing := [name for name in wanted if name not in ds.variables]:
+    table = declared(ds)
+    wanted = {name: twin(table, name, measure) or name for name in names}
+    require(ds, tuple(dim for name in wanted.values() for dim in table[name].dims), "This plot")
+    if missing := [name for name in wanted.values() if name not in ds.variables]:
         raise ValueError(
-            f"This figure needs {', '.join(missing)}, which the result lacks. A selection of "
+            f"This plot needs {', '.join(missing)}, which the result lacks. A selection of "
             "variables, or a regroup that drops a group, leaves them out: pass the whole "
             "result, or fit again with the groups that you want."
         )
+    wanted |= {name: name for name, use in (optional or {}).items() if use and name in ds.variables}
     chosen, caption = _choose(ds, level, select, along)
-    if any(ds.variables[name].chunks is not None for name in wanted):
-        ds = compute(ds[list(wanted)].isel(chosen, missing_dims="ignore"))
+    lazy = any(ds.variables[name].chunks is not None for name in wanted.values())
+    fit = one_fit(ds[list(wanted.values())] if lazy else ds, chosen)
+    fit = compute(fit) if lazy else fit
     arrays = {}
-    for name, own in wanted.items():
-        variable = ds.variables[name]
-        values = variable.values[tuple(chosen.get(str(d), slice(None)) for d in variable.dims)]
-        held = [dim for dim in variable.dims if dim not in chosen]
+    for name, source in wanted.items():
+        variable, own = fit.variables[source], table[source].dims
         dims = own if along is None else (along, *own)
-        if tuple(held) != dims:
-            sizes = {dim: ds.sizes.get(dim, 1) for dim in dims}
-            values = xr.Variable(held, values).set_dims(sizes).values
+        if variable.dims != dims:
+            sizes = {dim: fit.sizes.get(dim, 1) for dim in dims}
+            variable = variable.set_dims(sizes)
         # A copy, so that no view can reach back into the caller's result.
-        arrays[name] = np.array(values)
-    return Reading(arrays, caption)
-
-
-def declared(*names: str) -> dict[str, tuple[str, ...]]:
-    """The dimensions that the schema gives these variables of a budget."""
-    return {name: BUDGET[name].dims for name in names}
+        arrays[name] = np.array(variable.values)
+    if "variance_fraction" in arrays:  # a direction that a mask has blanked has no weight
+        arrays["variance_fraction"] = np.nan_to_num(arrays["variance_fraction"])
+    return Reading(fit, arrays, caption)

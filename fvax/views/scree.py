@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fvax.results.opening import check_result
+from fvax.results.opening import open_result
 from fvax.views.marks import mark_notes, unseparated
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions
-from fvax.views.reading import Select, coordinate, declared, read
+from fvax.views.reading import Select, read
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,10 @@ def scree(
     select: Select = None,
 ) -> Scree:
     """The scree curve. The options are those of `fvax.plot.scree`."""
-    ds = check_result(ds, "budget", "ladder", "ceilings")
-    wanted = declared("variance_fraction", *({"well_separated"} & set(ds.variables)))
-    reading = read(ds, wanted, level=level, select=select)
+    ds = open_result(ds, "budget", "ladder", "ceilings")
+    reading = read(ds, ["variance_fraction"], {"well_separated": True}, level=level, select=select)
     variance = reading.arrays["variance_fraction"]
-    directions = choose_directions(coordinate(ds, "direction"), variance, limit=max_directions)
+    directions = choose_directions(reading.labels("direction"), variance, limit=max_directions)
     marked = directions.each(unseparated(reading.arrays), False)
     return Scree(
         labels=directions.labels,

@@ -24,8 +24,9 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import fvax
-from fvax.kernels.ordered.scores import METHODS
 from tests.oracles import ar1, assert_same, correlated, repeated_measures
+
+METHODS = ("concat", "permute_below", "permute_current")
 
 every_method = pytest.mark.parametrize("method", METHODS)
 both_routes = pytest.mark.parametrize("model", [None, Ridge()], ids=["own", "given"])

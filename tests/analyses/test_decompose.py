@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fvax
+from fvax.kernels.directions import Rotation
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning", "error::RuntimeWarning")
@@ -238,3 +239,31 @@ def test_bad_options_are_refused_at_the_call(options, message):
     y, x, _ = oracles.correlated(100, 2, [31])
     with pytest.raises(ValueError, match=message):
         fvax.decompose(y, x, **options)
+
+
+@pytest.mark.parametrize("n", [200, 30_000])
+def test_leading_directions_keep_the_totals_of_the_whole_space(n):
+    data, options = oracles.correlated(n, 6, [2, 1]), {"n_bootstrap": 20, "cv_shares": True}
+    few = fvax.decompose(*data, directions=2, **options)
+    oracles.assert_same(few, fvax.decompose(*data, **options).isel(direction=slice(2)))
+    labels = (data[1] > 0)[:, :2]
+    few = fvax.ceilings(data[0], labels, directions=3, chunks={"direction": 2})
+    oracles.assert_same(few, fvax.ceilings(data[0], labels).isel(direction=slice(3)))
+
+
+def test_oblique_directions_keep_the_totals_of_the_whole_space(monkeypatch):
+    probes = np.array([[1, 0, 0], [0.8, 0.6, 0]]).T
+
+    class Probes(Rotation):
+        def fit(self, summary, n_encoders):
+            return np.hstack([probes, np.eye(3)])[None]
+
+    y, x, labels = oracles.correlated(300, 3, [2, 1])
+    axes = fvax.decompose(y, x, labels, directions="axes").compute()
+    monkeypatch.setattr(
+        "fvax.analyses.setup._directions", lambda _: Probes(("a", "b"), range(2, 5))
+    )
+    ds = fvax.decompose(y, x, labels).compute()
+    np.testing.assert_allclose(ds.share, oracles.shares(y @ probes, x, labels), atol=1e-10)
+    for total in ("rho", "rho_adj", "rho_cv", "global_share", "global_johnson"):
+        np.testing.assert_allclose(ds[total], axes[total], atol=1e-10)

@@ -300,7 +300,7 @@ def test_a_result_survives_saving_and_a_level_serves_as_a_budget(tmp_path):
         ({"levels": (1, 600), "interactions": [("x", "y")]}, ValueError, "limit is 10,000"),
         ({"interactions": [("x", "x")]}, ValueError, "with itself"),
         ({"hurdle": ["cuont"]}, ValueError, "Did you mean 'count'"),
-        ({"spline_df": 3}, TypeError, "pass levels="),
+        ({"spline_df": 3}, TypeError, "spline_df"),
         ({"ci": 95}, ValueError, "between 0 and 1"),
         ({"subjects": np.arange(700) % 3}, ValueError, "3 subjects for 5 folds"),
     ],

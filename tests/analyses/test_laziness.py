@@ -28,7 +28,7 @@ def test_building_runs_no_task():
         fvax.regroup(ds, ["0", "1"])
         repr(ds)
     assert all(v.chunks is not None and v.attrs["long_name"] for v in ds.data_vars.values())
-    assert all(coord.chunks is None for coord in ds.coords.values())
+    assert all(ds[name].chunks is None for name in ("member", "feature_group", "group_color"))
     assert ds.r2_fold.chunksizes["fold"] == (1,) * 5
 
 

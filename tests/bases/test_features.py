@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
-from fvax.bases import encode_features, expand_features, read_ladder
+from fvax.bases import encode_features, expand_features
 from fvax.exceptions import BasisWarning, SampleSizeWarning
-from fvax.inputs import read_inputs
+from tests.inputs.reading import read
 
 N = 1000
 RNG = np.random.default_rng(0)
@@ -81,8 +81,8 @@ def test_transform_builds_the_same_bank():
 
 def test_a_bank_of_unlabelled_rows_is_matched_by_position():
     frame, groups = encode_features(pl.DataFrame({"x": RAW.x.to_numpy()}))
-    inputs = read_inputs(RAW.x.set_axis(RAW.index[::-1]), frame, groups)
-    assert_allclose(inputs.features.values, inputs.latent.values)
+    inputs = read(RAW.x.set_axis(RAW.index[::-1]), frame, groups)
+    assert_allclose(inputs.bank.values, inputs.latent.values)
 
 
 @pytest.mark.parametrize("mode, name", [("spline", "turn"), ("circular", "x")])
@@ -111,18 +111,6 @@ def test_a_bank_that_outgrows_its_sample_says_so():
 def test_bad_options_are_refused(message, options):
     with pytest.raises(ValueError, match=message):
         expand_features(RAW.assign(x_bs1=np.arange(N) % 2), **options)
-
-
-def test_a_ladders_levels_are_the_encoded_and_expanded_banks():
-    rungs = read_ladder(RAW.x, RAW, levels=(1, 3), **OPTIONS)
-    one, three = rungs.inputs
-    assert_allclose(one.features.values, encode_features(RAW, circular={"turn": 360})[0])
-    expanded = expand_features(RAW, spline_df=3, harmonics=3, **OPTIONS)[0]
-    assert_allclose(three.features.values, expanded, atol=1e-12)
-    assert one.groups == three.groups == (*RAW, "x x y")
-    assert rungs.plain.tolist() == [True, True, False, False, True, False]
-    with pytest.warns(BasisWarning, match="^Level 4: .*'k'"):
-        read_ladder(RAW.x, {"k": np.arange(N) % 3}, levels=(1, 4))
 
 
 def test_lazy_and_in_memory_banks_agree_past_the_surveys_bounds():

@@ -105,7 +105,7 @@ def encoders():
 def workers():
     data, taken = workload(5000, 32, [20] * 12), []
     for count in (2, 1):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with LocalCluster(n_workers=count, **options) as cluster, Client(cluster):
             work = lambda: fvax.compute(fvax.decompose(*data, n_bootstrap=200).share_ci)  # noqa: E731
             taken.append(seconds(work, 3, time.perf_counter))

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
 
 import fvax
 from fvax.graph.running import compute_with_notices
@@ -20,7 +21,7 @@ EVERYTHING = {"cv_shares": True, "n_bootstrap": 40}
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as made:
         yield made
 
@@ -78,3 +79,18 @@ def test_progress_is_reported_and_a_killed_worker_changes_nothing(client, monkey
     oracles.assert_same(
         survived, fvax.decompose(Y, X[:, :6], LABELS[17:23], **EVERYTHING).pipe(threaded)
     )
+
+
+def test_a_mask_survives_the_way_to_the_workers(client):
+    x = X[:, :3].copy()
+    x[::50, 0] = -9999
+    masked = da.from_array(np.ma.masked_equal(x, -9999), chunks=(10_000, -1))
+    with pytest.raises(ValueError, match="missing"):
+        fvax.compute(fvax.decompose(Y, masked))
+
+
+def test_the_users_own_keys_keep_their_tasks(client):
+    x = da.from_array(X[:, :3], chunks=(10_000, -1))
+    ds = fvax.decompose(Y, x)
+    held = client.persist([x, ds.share.data])
+    assert_allclose(fvax.compute(ds).share, held[1].compute(), atol=1e-12)

@@ -13,7 +13,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from fvax import encode_features
-from fvax.inputs import read_inputs
+from tests.inputs.reading import read
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -34,7 +34,7 @@ def test_arrays_are_not_computed_and_are_checked_inside_their_blocks():
     holed = Z.copy()
     holed[5, 2] = np.nan
     with dask.config.set(scheduler=(counter := Counter())):
-        inputs = read_inputs(da.from_array(holed, chunks=(7, 2)), X, weights=-da.ones(N))
+        inputs = read(da.from_array(holed, chunks=(7, 2)), X, weights=-da.ones(N))
     assert counter.calls == 0
     with pytest.raises(ValueError, match=r"latent has missing .* column '2'"):
         inputs.latent.values.compute()
@@ -55,40 +55,40 @@ def test_a_lazy_table_costs_one_scan_and_equals_memory(form, missing, tmp_path):
         features = xr.Dataset({name: ("sample", X[name].to_numpy()) for name in X}).chunk(9)
     subjects = np.arange(N) // 4
     with dask.config.set(scheduler=(counter := Counter())):
-        lazy = read_inputs(
+        lazy = read(
             da.from_array(latent, chunks=(7, 2)),
             features,
             subjects=da.from_array(subjects, chunks=11),
             missing=missing,
         )
-    eager = read_inputs(latent, X, subjects=subjects, missing=missing)
+    eager = read(latent, X, subjects=subjects, missing=missing)
     assert counter.calls == 1
-    assert (lazy.features.columns, lazy.n_dropped) == (eager.features.columns, eager.n_dropped)
-    assert_array_equal(lazy.features.values.compute(), eager.features.values)
+    assert (lazy.bank.columns, lazy.n_dropped) == (eager.bank.columns, eager.n_dropped)
+    assert_array_equal(lazy.bank.values.compute(), eager.bank.values)
     assert_array_equal(lazy.latent.values.compute(), eager.latent.values)
     assert_array_equal(lazy.subjects, eager.subjects)
 
 
 def test_lazy_rows_are_matched_by_label():
     shuffled = dd.from_pandas(X.sort_values("x0"), npartitions=3, sort=False)
-    bank = read_inputs(pd.DataFrame(Z), shuffled).features
-    assert_array_equal(bank.values.compute(), read_inputs(Z, X).features.values)
+    bank = read(pd.DataFrame(Z), shuffled).bank
+    assert_array_equal(bank.values.compute(), read(Z, X).bank.values)
 
 
 def test_sliced_and_encoded_dask_frames_can_be_read():
     frame = dd.from_pandas(X, npartitions=4)
     for features in (frame.loc[0:N], encode_features(frame)[0]):
-        bank = read_inputs(Z, features).features
-        assert_array_equal(bank.values.compute(), read_inputs(Z, X).features.values)
+        bank = read(Z, features).bank
+        assert_array_equal(bank.values.compute(), read(Z, X).bank.values)
 
 
 def test_a_zarr_array_stays_lazy():
-    assert_array_equal(read_inputs(zarr.array(Z, chunks=(7, 3)), X).latent.values.compute(), Z)
+    assert_array_equal(read(zarr.array(Z, chunks=(7, 3)), X).latent.values.compute(), Z)
 
 
 def test_a_lazy_identifier_is_refused_inside_its_blocks():
     frame = dd.from_pandas(pd.DataFrame({"patient_id": range(200)}), npartitions=2)
-    bank = read_inputs(RNG.normal(size=200), frame).features
+    bank = read(RNG.normal(size=200), frame).bank
     with pytest.raises(ValueError, match=r"'patient_id'.*identifier"):
         bank.values.compute()
 
@@ -96,10 +96,10 @@ def test_a_lazy_identifier_is_refused_inside_its_blocks():
 def test_one_long_name_does_not_swell_the_graph():
     names = ["x" * 1000, *map(str, range(5000))]
     latent = xr.DataArray(da.zeros((N, len(names))), coords=[range(N), names])
-    assert len(pickle.dumps(dict(read_inputs(latent, X).latent.values.dask))) < 100_000
+    assert len(pickle.dumps(dict(read(latent, X).latent.values.dask))) < 100_000
 
 
 def test_unknown_lengths_are_found():
     lazy = da.from_array(Z, chunks=(7, 3))
-    inputs = read_inputs(lazy[lazy[:, 0] > 0], X[Z[:, 0] > 0])
+    inputs = read(lazy[lazy[:, 0] > 0], X[Z[:, 0] > 0])
     assert_array_equal(inputs.latent.values.compute(), Z[Z[:, 0] > 0])

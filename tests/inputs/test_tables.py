@@ -10,7 +10,7 @@ import scipy.sparse
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fvax.inputs import read_inputs, read_raw
+from tests.inputs.reading import read
 
 N = 30
 RNG = np.random.default_rng(0)
@@ -64,7 +64,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("form", SAME)
 def test_every_form_gives_the_clean_bank(form):
-    bank = read_inputs(Z, SAME[form]).features
+    bank = read(Z, SAME[form]).bank
     assert bank.columns == ("size", "site=b", "site=c")
     assert_array_equal(bank.values, CLEAN)
 
@@ -72,7 +72,7 @@ def test_every_form_gives_the_clean_bank(form):
 @pytest.mark.parametrize("message", REFUSED)
 def test_an_ambiguous_table_is_refused_by_name(message):
     with pytest.raises(ValueError, match=message):
-        read_inputs(Z, REFUSED[message])
+        read(Z, REFUSED[message])
 
 
 @pytest.mark.parametrize(
@@ -89,37 +89,37 @@ def test_an_ambiguous_table_is_refused_by_name(message):
     ],
 )
 def test_stages_and_bands_are_labels(levels):
-    raw = read_raw(Z, {"stage": np.resize(levels, N)})
+    raw = read(Z, {"stage": np.resize(levels, N)})
     assert raw.features.levels[0].names == tuple(sorted(levels))
 
 
 @pytest.mark.parametrize("name", ["time", "trial_idx", "frame", "idle_time", "lipid"])
 def test_a_counter_is_a_feature(name):
-    assert_array_equal(read_inputs(Z, {name: range(N)}).features.values[:, 0], range(N))
+    assert_array_equal(read(Z, {name: range(N)}).bank.values[:, 0], range(N))
 
 
 def test_a_counter_among_latent_codes_is_refused():
     with pytest.raises(ValueError, match=r"'n' of latent looks like an identifier"):
-        read_inputs(Z.assign(n=np.arange(N)[::-1]), X)
+        read(Z.assign(n=np.arange(N)[::-1]), X)
 
 
 @pytest.mark.parametrize("text", ["1.21.10", "(1.0, 1.0)", "2020-01-01"])
 def test_constant_text_is_never_ambiguous(text):
-    assert np.ptp(read_inputs(Z, {"setting": [text] * N}).features.values) == 0
+    assert np.ptp(read(Z, {"setting": [text] * N}).bank.values) == 0
 
 
 def test_row_levels_are_matched_by_name():
     grid = pd.MultiIndex.from_product([range(5)] * 2, names=["subject", "visit"])
     swapped = X[:25].set_axis(grid).swaplevel().sort_index()
-    assert_array_equal(read_inputs(Z[:25].set_axis(grid), swapped).features.values, CLEAN[:25])
+    assert_array_equal(read(Z[:25].set_axis(grid), swapped).bank.values, CLEAN[:25])
 
 
 def test_tuples_name_columns_and_subjects():
     nested = X.set_axis(pd.MultiIndex.from_tuples([("a", "size"), ("b", "site")]), axis=1)
     pairs = [(i // 10, i // 5 % 2) for i in range(N)]
-    inputs = read_inputs(Z, nested, {"u": ("a", "size"), "v": [("b", "site")]}, subjects=pairs)
-    assert inputs.features.columns == ("a_size", "b_site=b", "b_site=c")
-    assert inputs.group_of.tolist() == [0, 1, 1]
+    inputs = read(Z, nested, {"u": ("a", "size"), "v": [("b", "site")]}, subjects=pairs)
+    assert inputs.bank.columns == ("a_size", "b_site=b", "b_site=c")
+    assert inputs.group_of[inputs.bank.origin].tolist() == [0, 1, 1]
     assert_array_equal(inputs.subjects, np.arange(N) // 5)
 
 
@@ -143,70 +143,73 @@ class Tensor:
 
 def test_tensors_are_read_whole_or_row_by_row():
     for latent in (Tensor(Z.to_numpy()), [Tensor(row) for row in Z.to_numpy()]):
-        assert_array_equal(read_inputs(latent, X).latent.values, Z)
+        assert_array_equal(read(latent, X).latent.values, Z)
 
 
 def test_dates_become_seconds():
     days = pd.Series(pd.date_range("1970-01-02", periods=N))
     for column in (days, days.dt.tz_localize("UTC"), days.dt.date, days - pd.Timestamp(0)):
-        assert_allclose(read_inputs(Z, column).features.values[:, 0], 86400 * np.arange(1, N + 1))
+        assert_allclose(read(Z, column).bank.values[:, 0], 86400 * np.arange(1, N + 1))
 
 
 def test_arrays_are_private_and_keep_their_precision():
     single = Z.to_numpy(np.float32)
-    inputs = read_inputs(single, scipy.sparse.csr_array(CLEAN))
+    inputs = read(single, scipy.sparse.csr_array(CLEAN))
     assert not np.shares_memory(inputs.latent.values, single)
     assert inputs.latent.precision == np.finfo(np.float32).eps
-    assert_array_equal(inputs.features.values, CLEAN)
+    assert_array_equal(inputs.bank.values, CLEAN)
 
 
 def test_a_transposed_latent_is_recognised():
     for latent in (Z.T, Z.to_numpy().T):
         with pytest.raises(ValueError, match="latent looks transposed"):
-            read_inputs(latent, X)
+            read(latent, X)
 
 
 def test_weights_and_subjects_follow_their_labels():
     weights = pd.Series(np.arange(1.0, N + 1))
-    inputs = read_inputs(Z, X, weights=weights[::-1], subjects=X.site[::-1])
+    inputs = read(Z, X, weights=weights[::-1], subjects=X.site[::-1])
     assert_array_equal(inputs.weights, weights)
     assert_array_equal(inputs.subjects, [1, 0, 2] * 10)
     with pytest.raises(ValueError, match="negative"):
-        read_inputs(Z, X, weights=list(weights - 2))
+        read(Z, X, weights=list(weights - 2))
 
 
 def test_dropped_rows_are_counted_and_take_their_levels_with_them():
     holes = X.assign(size=SIZE.where(X.site != "a"))
-    inputs = read_inputs(Z, holes, weights=[0] + [1] * (N - 1), missing="drop")
-    assert (inputs.n_dropped, inputs.features.columns) == (10, ("size", "site=c"))
+    inputs = read(Z, holes, weights=[0] + [1] * (N - 1), missing="drop")
+    assert (inputs.n_dropped, inputs.bank.columns) == (10, ("size", "site=c"))
     assert_array_equal(inputs.latent.values, Z[X.site != "a"][1:])
-    assert np.isnan(read_raw(Z, holes, keep_nan=True).features.values).sum() == 10
+    assert np.isnan(read(Z, holes, keep_nan=True).bank.values).sum() == 10
 
 
 def test_missing_labels_are_a_level_and_constant_text_keeps_its_group():
-    inputs = read_inputs(Z, {"site": ["a", None, "b"] * 10, "version": ["v1"] * N})
-    assert inputs.features.columns == ("site=b", "site=<missing>", "version")
-    assert inputs.group_of.tolist() == [0, 0, 1]
+    inputs = read(Z, {"site": ["a", None, "b"] * 10, "version": ["v1"] * N})
+    assert inputs.bank.columns == ("site=b", "site=<missing>", "version")
+    assert inputs.group_of[inputs.bank.origin].tolist() == [0, 0, 1]
 
 
 def test_groups_keep_the_users_order():
     for groups in ({"site": "b", "size": "a"}, {"b": ["site"], "a": ["size"]}):
-        inputs = read_inputs(Z, X, groups)
-        assert (inputs.groups, inputs.group_of.tolist()) == (("b", "a"), [1, 0, 0])
+        inputs = read(Z, X, groups)
+        assert (inputs.groups, inputs.group_of[inputs.bank.origin].tolist()) == (
+            ("b", "a"),
+            [1, 0, 0],
+        )
     for groups in (["ze", "te"], lambda name: name[2:]):
-        assert read_inputs(Z, X, groups).groups == ("ze", "te")
+        assert read(Z, X, groups).groups == ("ze", "te")
     for message, groups in {
         "no group: 'site'": {"size": "a"},
         "'size' is in more than one": {"a": ["size"], "b": ["size", "site"]},
         "unknown columns: 'sise'": {"size": "a", "site": "a", "sise": "a"},
     }.items():
         with pytest.raises(ValueError, match=message):
-            read_inputs(Z, X, groups)
+            read(Z, X, groups)
 
 
 def test_further_latent_dimensions_are_laid_side_by_side():
     stack = xr.DataArray(np.stack([Z, 2 * Z]), dims=("layer", "sample", "latent"))
     for latent in (stack, stack.chunk(sample=7, latent=2)):
-        read = read_inputs(latent, X).latent
-        assert (list(read.encoders), len(read.columns)) == (["layer"], 3)
-        assert_array_equal(read.values, np.hstack([Z, 2 * Z]))
+        found = read(latent, X).latent
+        assert (list(found.encoders), len(found.columns)) == (["layer"], 3)
+        assert_array_equal(found.values, np.hstack([Z, 2 * Z]))

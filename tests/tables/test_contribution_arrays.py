@@ -6,8 +6,9 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import fvax
-from fvax.kernels.ordered.scores import METHODS
 from tests.oracles import correlated
+
+METHODS = ("concat", "permute_below", "permute_current")
 
 
 @pytest.mark.parametrize("method", METHODS)

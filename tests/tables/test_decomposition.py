@@ -181,3 +181,18 @@ def test_the_ladders_table_equals_the_dataset_and_plays_no_game(calls):
     for name in ("n_features", "rho", "rho_cv", "null_r2"):
         assert_array_equal(table[name], ds[name])
     assert_array_equal(table[["rho_lower", "rho_upper"]], ds.rho_ci)
+
+
+def test_later_edits_reach_neither_budgets_nor_ceilings():
+    def inputs():
+        rng = np.random.default_rng(0)
+        codes = rng.integers(3, size=(2, 300))
+        return codes.T + rng.normal(size=(300, 2)), {"a": codes[0], "b": codes[1]}
+
+    latent, features = inputs()
+    edited, clean = (
+        fvax.FeatureGroundedDecomposition(*own) for own in ((latent, features), inputs())
+    )
+    latent[:], features["a"][:] = 0, 0
+    pd.testing.assert_frame_equal(edited.shap()[0], clean.shap()[0])
+    pd.testing.assert_frame_equal(edited.ceilings()[0], clean.ceilings()[0])

@@ -8,11 +8,11 @@ from typing import Any
 import xarray as xr
 from dask.base import is_dask_collection
 
-import fvax
-from fvax.results.opening import check_result
+from fvax.results.diagnostics import diagnostics
+from fvax.results.opening import one_fit, open_result
 from fvax.views.reading import coordinate, encoder_dims
 from fvax_widgets.background import Job
-from fvax_widgets.data import Data, ScatterRows, in_terms_of
+from fvax_widgets.data import Data, ScatterRows
 from fvax_widgets.result import Result, View
 from fvax_widgets.state import State
 
@@ -85,13 +85,13 @@ class Computations:
         ds = view.ds if own else self.result.cut(level, self.state.encoder)
         assert ds is not None
         prefix = "" if own else "With all groups: "
-        return found + [prefix + str(warning) for warning in fvax.diagnostics(ds)]
+        return found + [prefix + str(warning) for warning in diagnostics(ds)]
 
     def ceilings(self) -> xr.Dataset | None:
         """The ceilings of the encoder in view, once they are computed."""
         if self._ceilings is None or is_dask_collection(self._ceilings):
             return None
-        return self._ceilings.isel(self.result.places(self.state.encoder))
+        return one_fit(self._ceilings, self.result.places(self.state.encoder))
 
     def running(self) -> list[Job]:
         """The jobs under way."""
@@ -146,9 +146,7 @@ class Computations:
         computed = job.compute(self.data.refit(groups, level), "Refitting")
         with self.lock:
             job.check()
-            full = self.result.cut(level, None)
-            assert full is not None
-            self._refit = in_terms_of(computed, full).assign_coords(level=level)
+            self._refit = computed
 
     def _sample(self, job: Job) -> None:
         assert self.data is not None
@@ -157,7 +155,7 @@ class Computations:
 
 def _matching(ceilings: xr.Dataset, result: Result) -> xr.Dataset:
     """Ceilings, if they are of the result's directions and encoders."""
-    ceilings = check_result(ceilings, "ceilings")
+    ceilings = open_result(ceilings, "ceilings")
     if "variance_fraction" not in ceilings.variables:
         raise ValueError("The ceilings lack variance_fraction. Pass them with all their variables.")
     dims = encoder_dims(ceilings)

@@ -1,19 +1,17 @@
 """What the explorer can do with the data at hand: refit, bound and plot single rows."""
 
-import warnings
-from dataclasses import dataclass, fields, replace
-from inspect import signature
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-import fvax
-from fvax.analyses.budgets import Budgets, feature_coords
-from fvax.bases import Rungs, read_ladder
-from fvax.inputs import Bank
-from fvax.inputs.options import Options
-from fvax.results.assembly import labels
+from fvax.analyses.budgets import budget_result
+from fvax.analyses.ceilings import ceilings_result
+from fvax.bases.levels import LEVELS, profile_study, read_levels, with_ladder
+from fvax.bases.options import Mode, read_kinds
+from fvax.exceptions import SlowGameWarning
+from fvax.inputs import Options, Study, read_study
 
 SCATTER_ROWS = 2000
 # A level that nobody asked for has at most this many columns, and groups for an exact game.
@@ -33,112 +31,97 @@ class ScatterRows:
 class Data:
     """A snapshot of the inputs, with their lazy ladder and ceilings."""
 
-    def __init__(self, latent: Any, raw: Any, groups: Any, options: dict[str, Any]) -> None:
-        for_ceilings = _accepted(fvax.ceilings, options)
-        options = {name: x for name, x in options.items() if name not in ("bins", "unlabeled")}
-        levels = options.pop("levels", None)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", fvax.FvaxWarning)
-            reading = _accepted(read_ladder, options)
-            if levels is None:
-                levels = _levels(read_ladder(latent, raw, groups, levels=[1], **reading))
-            self.result = fvax.ladder(latent, raw, groups, levels=levels, **options)
-            self._rungs = read_ladder(
-                latent, raw, groups, levels=self.result.level.values, **reading
-            )
+    def __init__(
+        self,
+        latent: Any,
+        raw: Any,
+        groups: Any,
+        *,
+        levels: Any = None,
+        mode: Mode = "auto",
+        interactions: Any = None,
+        hurdle: Any = None,
+        categorical: Any = None,
+        circular: Any = None,
+        covariates: Any = None,
+        weights: Any = None,
+        subjects: Any = None,
+        bins: Any = None,
+        unlabeled: Any = None,
+        **options: Any,
+    ) -> None:
+        kinds = read_kinds(categorical, circular, hurdle, interactions)
+        study = read_study(
+            latent,
+            raw,
+            groups,
+            Options(**options),
+            covariates=covariates,
+            weights=weights,
+            subjects=subjects,
+            categorical=kinds.categorical,
+            partial_groups=True,
+        )
+        profile = profile_study(study, kinds)
+        if levels is None:
+            levels = _levels(with_ladder(study, profile, (1,), mode))
+        self._study = with_ladder(study, profile, read_levels(levels), mode)
+        raised: list[Warning] = []
+        self.result = budget_result(self._study, raised.append)
         # All other warnings can be read from the result's own variables.
-        self.warnings = list(
-            dict.fromkeys(str(w.message) for w in caught if w.category is fvax.BasisWarning)
-        )
-        self._options = Options(
-            **{f.name: options[f.name] for f in fields(Options) if f.name in options}
-        )
-        first, spec = self._rungs.inputs[0], self._rungs.specs[0]
-        self.columns = self._rungs.sources[: self._rungs.raw.shape[1]]
-        self.ceilings = None
+        slow = [warning for warning in raised if isinstance(warning, SlowGameWarning)]
+        self.warnings = [str(warning) for warning in (*self._study.warnings, *slow)]
+        self.columns, self.ceilings = study.features.columns, None
         # Ceilings take no covariates and keep unlabelled rows, so they might be of another fit.
-        if (spec.levels or "bins" in for_ceilings) and not (
-            first.covariates.columns or first.n_dropped
+        if (study.features.levels or bins is not None) and not (
+            study.covariates.columns or study.n_dropped
         ):
-            owners = labels(first.groups)[self._rungs.source_group][: len(self.columns)]
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", fvax.FvaxWarning)
-                try:
-                    self.ceilings = fvax.ceilings(latent, raw, owners.tolist(), **for_ceilings)
-                except ValueError as error:
-                    self.warnings.append(f"No ceilings. {error}")
+            try:
+                self.ceilings = ceilings_result(study, bins, unlabeled, _unsaid)
+            except ValueError as error:
+                self.warnings.append(f"No ceilings. {error}")
 
-    def refit(self, groups: tuple[str, ...], level: int | None) -> xr.Dataset:
+    def refit(self, groups: tuple[str, ...], level: int) -> xr.Dataset:
         """The lazy budget of these groups, on the very rows and columns of the full fit."""
-        inputs = self._rungs.inputs[0 if level is None else self._rungs.levels.index(level)]
-        place = {group: i for i, group in enumerate(groups)}
-        group_of = np.array([place.get(group, -1) for group in inputs.groups])[inputs.group_of]
-        kept, bank = np.flatnonzero(group_of >= 0), inputs.features
-        columns, sources = (tuple(names[i] for i in kept) for names in (bank.columns, bank.sources))
-        bank = Bank(bank.values[:, kept], columns, sources, bank.precision[kept])
-        inputs = replace(inputs, features=bank, groups=groups, group_of=group_of[kept])
-        coords = feature_coords(columns, sources, labels(groups)[inputs.group_of])
-        # This runs on a thread, where `catch_warnings` is unsafe. The widget shows them later.
-        warnings.filterwarnings("ignore", category=fvax.FvaxWarning, module=__name__)
-        return Budgets([inputs], self._options, self._rungs.base).dataset("budget", coords)
+        ds = budget_result(self._study.keeping(groups, level), _unsaid).isel(level=0)
+        colors = [self._study.groups.index(group) for group in groups]
+        return ds.assign_coords(group_color=("group", colors))
 
     def sample(self) -> xr.Dataset:
         """Lazy: the rows of the scatter, drawn at random from those that count."""
-        inputs = self._rungs.inputs[0]
-        n = inputs.latent.values.shape[0]
-        rng = np.random.default_rng(self._options.seed)
-        rows = np.sort(rng.choice(n, min(n, SCATTER_ROWS), replace=False))
-        weights = np.ones(len(rows)) if inputs.weights is None else inputs.weights[rows]
+        study = self._study
+        rng = np.random.default_rng(study.options.seed)
+        rows = np.sort(rng.choice(study.n_rows, min(study.n_rows, SCATTER_ROWS), replace=False))
+        weights = np.ones(len(rows)) if study.weights is None else study.weights[rows]
         return xr.Dataset(
             {
-                "latent": (("row", "code"), inputs.latent.values[rows]),
-                "raw": (("row", "column"), self._rungs.raw[rows]),
+                "latent": (("row", "code"), study.latent.values[rows]),
+                "raw": (("row", "column"), study.features.values[rows]),
                 "weight": ("row", weights),
             }
         )
 
     def rows(self, sample: xr.Dataset) -> ScatterRows:
         """Label the computed `sample`."""
-        latent, used = self._rungs.inputs[0].latent, sample["weight"].values > 0
-        shape = (used.sum(), *map(len, latent.encoders.values()), -1)
+        study, used = self._study, sample["weight"].values > 0
+        shape = (used.sum(), *map(len, study.latent.encoders.values()), -1)
         return ScatterRows(
             np.moveaxis(sample["latent"].values[used].reshape(shape), 0, -2),
             dict(zip(self.columns, sample["raw"].values[used].T, strict=True)),
-            {self.columns[j]: own.names for j, own in self._rungs.specs[0].levels.items()},
-            latent.values.shape[0],
+            {self.columns[j]: own.names for j, own in study.features.levels.items()},
+            study.n_rows,
         )
 
 
-def in_terms_of(refit: xr.Dataset, full: xr.Dataset) -> xr.Dataset:
-    """A computed refit with the colours and the source features of one level of the full fit."""
-    full = full.isel(feature=np.isin(full["feature_group"].values, refit["group"].values))
-    source_of = full.indexes["feature"].get_indexer(refit["feature_source"].values)
-    member = source_of[:, None] == np.arange(full.sizes["feature"])
-    summed = {}
-    for name in ("johnson", "global_johnson", "dependent"):
-        own = refit.variables[name].transpose(..., "feature")
-        summed[name] = xr.Variable(own.dims, own.values @ member, own.attrs)
-    coords = {name: full.variables[name] for name in ("feature", "feature_group", "feature_source")}
-    coords["group_color"] = full["group_color"].sel(group=refit["group"].values).variable
-    return (
-        refit.drop_dims("feature")
-        .assign_coords(coords)
-        .assign(summed)
-        .assign({name: full.variables[name] for name in full if "correlation" in str(name)})
-    )
+def _unsaid(_: Warning) -> None:
+    """The widget shows these later, from the computed result."""
 
 
-def _accepted(function: Any, options: dict[str, Any]) -> dict[str, Any]:
-    return {name: x for name, x in options.items() if name in signature(function).parameters}
-
-
-def _levels(rungs: Rungs) -> list[int]:
+def _levels(study: Study) -> list[int]:
     """The ladder's usual levels, as far as the sample carries them."""
-    inputs, spec = rungs.inputs[0], rungs.specs[0]
-    width = len(inputs.features.columns)
-    growing = sum(len(t.basis.columns) for j, t in enumerate(spec.terms) if j not in spec.levels)
-    if not growing or len(inputs.groups) > _MOST_GROUPS:
+    bank = study.ladder[1]
+    growing = np.count_nonzero(~np.isin(bank.origin, list(study.features.levels)))
+    if not growing or len(study.groups) > _MOST_GROUPS:
         return [1]
-    room = min(_MOST_COLUMNS, inputs.latent.values.shape[0] / _ROWS_PER_COLUMN)
-    usual = signature(fvax.ladder).parameters["levels"].default
-    return [level for level in usual if level == 1 or width + (level - 1) * growing <= room]
+    room = min(_MOST_COLUMNS, study.n_rows / _ROWS_PER_COLUMN) - len(bank.columns)
+    return [level for level in LEVELS if level == 1 or (level - 1) * growing <= room]

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fvax import views
+from fvax.results.names import feature_weights
 from fvax.results.opening import settings
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import coordinate
@@ -17,6 +18,7 @@ from fvax_widgets.result import View
 from fvax_widgets.scene import direction_names
 
 _FEATURES = 7
+_SAME_VARIANCE = 1e-4
 _OTHER_LATENT = (
     '<div class="fvax-notes">No ceilings: they are of another latent, or other rows or weights. '
     "Call fvax.ceilings with those of this result.</div>"
@@ -31,6 +33,11 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
         for name, variable in view.ds.variables.items()
         if "direction" in variable.dims and "coalition" not in variable.dims
     }
+    if (
+        "correlation" in own
+        and (weights := feature_weights(view.ds.isel(direction=[at]))) is not None
+    ):
+        own["johnson"] = weights[0]
     fills = (views.group_fill(color).color for color in coordinate(view.ds, "group_color"))
     colors = dict(zip(coordinate(view.ds, "group"), fills, strict=True))
     if "contribution" in own:
@@ -45,7 +52,7 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
             bounds = views.ceilings(ceilings, direction=direction)
             # Every latent has a PC0, so the label alone does not show that it is the same one.
             variance = ceilings["variance_fraction"].sel(direction=direction).item()
-            same = np.isclose(variance, own["variance_fraction"], rtol=1e-4)
+            same = np.isclose(variance, own["variance_fraction"], rtol=_SAME_VARIANCE)
             cards.append(_ceilings(bounds, view.ds, own, colors) if same else _OTHER_LATENT)
     return (
         f'<div class="fvax-heading"><b>{escape(direction)}</b><em>{escape(name)}</em></div>'
@@ -60,7 +67,9 @@ def scatter(work: Computations, view: View | None) -> str:
     if view is None or rows is None or state.direction is None:
         return ""
     ds = view.ds.sel(direction=state.direction)
-    own = {name: ds[name].values for name in ("johnson", "correlation") if name in ds.variables}
+    own = {"correlation": ds["correlation"].values}
+    if (weights := feature_weights(view.ds.sel(direction=[state.direction]))) is not None:
+        own["johnson"] = weights[0]
     ranked = ds["feature"].values[_by_weight(ds, own)]
     feature = state.feature or next(f for f in (*ranked, *rows.features) if f in rows.features)
     latent = rows.latent[tuple(work.result.places(state.encoder).values())]

@@ -54,5 +54,5 @@ def explore(source: Any, raw_features: Any = None, groups: Any = None, **options
             "fvax.explore(latent, raw_features, groups)."
         )
     state = {name: options.pop(name) for name in State.class_trait_names() if name in options}
-    data = Data(source, raw_features, groups, options)
+    data = Data(source, raw_features, groups, **options)
     return Explorer(data.result, ceilings=data.ceilings, data=data, **state)

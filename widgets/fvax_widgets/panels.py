@@ -15,8 +15,8 @@ from fvax_widgets.scene import Scene
 from fvax_widgets.sketches import ladder_curve
 
 _LISTED = 12
-_REFITTING = "Held-out figures, intervals and feature weights follow with the refit."
-_LEFT_OUT = "Held-out figures, intervals and feature weights need a refit, and are left out."
+_REFITTING = "Held-out figures and intervals follow with the refit."
+_LEFT_OUT = "Held-out figures and intervals need a refit, and are left out."
 _HIDDEN = (
     "Toggles only hide groups here: this result does not store its coalitions, so every figure is "
     "still that of all groups. fvax.explore(latent, raw_features, groups) refits without them."
@@ -66,13 +66,9 @@ def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
     elif (scored := np.isfinite(ds["score"].values)).any():
         figures["mean score"] = f"{ds['score'].values[scored].mean():.3f}"
     if "n_samples" in ds.variables:
-        figures["samples, n"] = figure("n_samples", ",")
+        figures["samples, n"] = figure("n_samples", ",.0f")
     if "n_features" in ds.variables:
-        figures["features, q"] = figure("n_features", ",")
-    elif ds.attrs["fvax_kind"] == "budget" and "feature" in ds.dims:
-        figures["features, q"] = f"{ds.sizes['feature']:,}"
-    elif "feature_rank" in ds.variables:
-        figures["features, rank"] = figure("feature_rank", ",")
+        figures["features, q"] = figure("n_features", ",.0f")
     return _header(title, " · ".join(size), figures)
 
 

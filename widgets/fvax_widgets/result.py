@@ -1,6 +1,5 @@
 """A result as the explorer holds it: what it offers, how much has arrived, and views of it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +8,13 @@ import numpy as np
 import xarray as xr
 from dask.base import is_dask_collection
 
-import fvax
 from fvax import views
-from fvax.results.opening import check_result
-from fvax.views.measures import SUFFIXES
+from fvax.results.opening import declared, each_fit, one_fit, open_result, require
+from fvax.results.regroup import regroup
+from fvax.results.variables import BUDGET, Measure
 from fvax.views.reading import coordinate
 
-_BUDGET = (
+_NEEDED = (
     "variance_fraction",
     "share",
     "r2",
@@ -24,15 +23,8 @@ _BUDGET = (
     "rho",
     "covariate_rho",
 )
-_HELD_OUT, _INTERVAL = re.compile("_cv$|_fold$").search, re.compile("_ci$|_boot$").search
-_CURVE = (
-    "global_share",
-    "coalition_rho",
-    "coalition_rho_adj",
-    "coalition_rank",
-    "n_samples",
-    "adjustment",
-)
+# All that a curve of totals against level could rest on.
+_OF_THE_WHOLE = [name for name, row in BUDGET.items() if set(row.dims) <= {"group", "coalition"}]
 
 
 @dataclass(frozen=True)
@@ -57,9 +49,10 @@ class Result:
                 "them with fvax.plot.ceilings(ds), or show them in each direction's details with "
                 "fvax.explore(fvax.decompose(...), ceilings=ds)."
             )
-        self.whole = ds = check_result(ds, "budget", "ladder", "contributions")
+        self.whole = ds = open_result(ds, "budget", "ladder", "contributions")
+        require(ds, ("direction", "group"), "The explorer")
         self.is_budget = ds.attrs["fvax_kind"] != "contributions"
-        needed = _BUDGET if self.is_budget else ("contribution", "score")
+        needed = _NEEDED if self.is_budget else ("contribution", "score")
         if missing := [name for name in needed if name not in ds.variables]:
             raise ValueError(
                 f"The explorer needs {', '.join(missing)}. Pass the result with all its variables."
@@ -75,18 +68,21 @@ class Result:
         self.levels: list[int] = coordinate(ds, "level") if "level" in ds.dims else []
         self.encoders = {dim: coordinate(ds, dim) for dim in views.encoder_dims(ds)}
         self.measures = views.measures(ds) or ("held-out",)
-        self.replays = {"member", "coalition_r2", "coalition_rho"} <= set(
-            ds.variables
-        ) and ds.sizes.get("coalition") == 2 ** len(self.groups)
+        self.replays = {"member", "coalition_r2", "coalition_rho"} <= set(ds.variables) and all(
+            fit.sizes.get("coalition") == 2 ** fit.sizes["group"]
+            for _, fit in each_fit(
+                ds[["member"]], tuple(d for d in self.encoders if d in ds["member"].dims)
+            )
+        )
         self.loaded = None if is_dask_collection(ds) else ds.compute()
         self._cuts: dict[tuple, xr.Dataset] = {}
 
     def pieces(self, level: int | None) -> Iterator[tuple[str, xr.Dataset]]:
         """The lazy result in order of need. Each piece reads the rows again: keep them few."""
-        names = [str(name) for name in self.whole.data_vars]
-        intervals = [name for name in names if _INTERVAL(name)]
-        others = [name for name in names if name not in intervals]
-        first = [name for name in others if not _HELD_OUT(name)]
+        rows = [row for name, row in declared(self.whole).items() if name in self.whole.variables]
+        intervals = [row.name for row in rows if row.measure == "population"]
+        others = [row.name for row in rows if row.measure != "population"]
+        first = [row.name for row in rows if row.measure not in ("population", "held-out")]
         if not self.is_budget:
             yield "Computing contributions", self.whole
         elif len(self.levels) > 1:
@@ -119,15 +115,17 @@ class Result:
                 return None
             at["level"] = arrived.index(level)
         if (key := tuple(at.items())) not in self._cuts:
-            self._cuts[key] = self.loaded.isel(at)
+            self._cuts[key] = one_fit(self.loaded, at)
         return self._cuts[key]
 
     def view(self, cut: xr.Dataset, groups: tuple[str, ...]) -> View:
         """What the fit of all groups says about these, with no refit."""
-        if groups == self.groups:
+        held = tuple(coordinate(cut, "group"))  # a joined result may lack some of the groups
+        groups = tuple(group for group in groups if group in held) or held
+        if groups == held:
             return View(cut, "fit")
         if self.replays:
-            return View(fvax.regroup(cut, groups), "replay")
+            return View(regroup(cut, groups), "replay")
         return View(cut.sel(group=list(groups)), "hidden")
 
     def curve(self, groups: tuple[str, ...], encoder: Mapping[str, Any]) -> views.Ladder | None:
@@ -138,14 +136,14 @@ class Result:
         if groups != self.groups:
             if not self.replays:
                 return None
-            ds = fvax.regroup(ds[[name for name in _CURVE if name in ds.variables]], groups)
+            ds = regroup(ds[[name for name in _OF_THE_WHOLE if name in ds.variables]], groups)
         return views.ladder(ds, intervals=False, select=encoder)
 
 
-def measure_shown(view: View, measure: str) -> str:
+def measure_shown(view: View, measure: Measure) -> Measure:
     """The measure asked for, or else the nearest that the view holds."""
     if view.ds.attrs["fvax_kind"] == "contributions":
         return measure
     adjusted = "r2_adj" in view.ds.variables and np.isfinite(view.ds["r2_adj"].values).any()
-    choices = (measure, "adjusted" if adjusted else measure, "in-sample")
-    return next(name for name in choices if f"share{SUFFIXES[name]}" in view.ds.variables)
+    choices: tuple[Measure, ...] = (measure, "adjusted" if adjusted else measure, "in-sample")
+    return next(name for name in choices if name in views.measures(view.ds))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import fvax
 from fvax import views
+from fvax.results.names import names
+from fvax.results.variables import Measure
 from fvax.views.measures import noise_floor
 from fvax.views.reading import coordinate
 from fvax_widgets.result import View, measure_shown
@@ -23,14 +24,14 @@ class Scene:
     """The bars of a view. They hold the floor and the scree line whether or not those are on."""
 
     view: View
-    measure: str  # the one that is shown
+    measure: Measure  # the one that is shown
     bars: views.Bars
     overall: views.Bars | None
     names: list[str]  # for each bar; "" where there is none
     options: dict[str, Any]  # what `fvax.plot` needs to draw the same bars
 
 
-def compose(view: View, measure: str, sort: str | None, span: tuple[int, int]) -> Scene:
+def compose(view: View, measure: Measure, sort: str | None, span: tuple[int, int]) -> Scene:
     """Lay out a view. A group that is off cannot order the bars."""
     ds, measure = view.ds, measure_shown(view, measure)
     if sort not in (None, "variance", "explained", "noise", "score", *coordinate(ds, "group")):
@@ -43,18 +44,22 @@ def compose(view: View, measure: str, sort: str | None, span: tuple[int, int]) -
     floor = measure == "in-sample"
     bars = views.budget(ds, **options, null_line=floor, scree=True, share_intervals=True)
     overall = views.global_budget(ds, measure=measure, null_line=floor)
-    names = direction_names(view, bars.index[bars.index >= 0])
-    return Scene(view, measure, bars, overall, names + [""] * int(bars.index[-1] < 0), options)
+    named = direction_names(view, bars.index[bars.index >= 0])
+    return Scene(view, measure, bars, overall, named + [""] * int(bars.index[-1] < 0), options)
 
 
 def direction_names(view: View, index: Sequence[int] | np.ndarray) -> list[str]:
     """The names of these directions; "" if the view cannot name them."""
     ds: xr.Dataset = view.ds
     if view.source != "hidden":
-        tables = [name for name in ds.data_vars if str(name).startswith("coalition_r2")]
+        tables = [
+            name
+            for name in ds.data_vars
+            if {"direction", "coalition"} <= {*ds.variables[name].dims}
+        ]
         # A selection of variables may lack what names rest on.
         with suppress(ValueError):
-            return fvax.names(ds.drop_vars(tables).isel(direction=index)).values.tolist()
+            return names(ds.drop_vars(tables).isel(direction=index)).values.tolist()
     return [""] * len(index)
 
 

@@ -69,7 +69,7 @@ class Plan:
         return self.edges.searchsorted(positions, "right") - 1
 
     def inner_folds(self, fold: int, adjacent_only: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-        """(train, test) pairs in a fold's training set; if `adjacent_only`, only the two beside it."""
+        """(train, test) pairs in a fold's training set; or only the two beside the fold."""
         trains, tests = self.inner_train & self.train[fold], self.inner_test & self.train[fold]
         usable = np.flatnonzero(trains.any(1) & tests.any(1))
         own = np.flatnonzero((self.inner_test & self.test[fold]).any(1))

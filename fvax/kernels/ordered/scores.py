@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,17 +10,17 @@ from fvax.kernels.linalg import reciprocal
 from fvax.kernels.ordered.preparation import Recipe
 from fvax.kernels.tolerances import NO_SHARE, RESOLUTION
 
-METHODS = ("concat", "permute_below", "permute_current")
-METRICS = ("r2", "r")
+Method: TypeAlias = Literal["concat", "permute_below", "permute_current"]
+Metric: TypeAlias = Literal["r2", "r"]
 
 
 @dataclass(frozen=True)
 class Experiment:
     """A method, and everything else that is the same in each fold."""
 
-    method: str
+    method: Method
     recipe: Recipe
-    metric: str | Callable[..., object]
+    metric: Metric | Callable[..., object]
     n_repeats: int
     seed: int
 

@@ -1,10 +1,13 @@
 """Which coalitions a result stores, and what playing a game yields."""
 
 from dataclasses import dataclass
+from functools import cache
+from math import comb
 
 import numpy as np
 
 MAX_STORED = 2**23
+_BATCH = 2**13  # coalitions
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,34 @@ class Played:
         for positions, _, _, ranks in self.found:
             table[positions] = ranks
         return table
+
+
+def shapley_values(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    """(..., group) shares, from a whole table of (..., coalition) values."""
+    shares = np.zeros((*values.shape[:-1], stored.n_groups))
+    for start in range(0, len(stored), _BATCH):
+        masks = np.arange(start, min(start + _BATCH, len(stored)))
+        inside, outside = shapley_weights(stored.n_groups)[np.bitwise_count(masks)].T[..., None]
+        weights = np.where(members(masks, stored.n_groups), inside, outside)
+        shares += values[..., start : start + _BATCH] @ weights
+    return shares
+
+
+def nonnegative_shares(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    """Shares of in-sample R², which only rounding takes below zero."""
+    return np.maximum(shapley_values(values, stored), 0)
+
+
+@cache
+def shapley_weights(n_players: int) -> np.ndarray:
+    """(size, 2) what a coalition's value counts toward the share of a member, and an outsider."""
+    chance = [1 / (n_players * comb(n_players - 1, size)) for size in range(n_players)]
+    return np.array([[0, *chance], [-each for each in chance] + [0]], float).T
+
+
+def alone(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    return np.maximum(values[..., stored.single] - values[..., :1], 0)
+
+
+def unique(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+    return np.maximum(values[..., -1:] - values[..., stored.all_but], 0)

@@ -26,14 +26,6 @@ def tree_work(widths: np.ndarray, n_directions: int) -> float:
     return float(2.0 ** min(len(widths), 64) * (width**2 / 4 + 4) * (width + n_directions + 8))
 
 
-def shapley_values(values: np.ndarray, stored: Coalitions) -> np.ndarray:
-    """(..., group) shares, from a whole table of (..., coalition) values."""
-    flat, masks = values.reshape(-1, len(stored)).T, np.arange(len(stored))
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(stored), _BLOCK))
-    summed = sum(_shapley_sum(masks[at], flat[at], stored.n_groups) for at in blocks)
-    return np.reshape(summed, (*values.shape[:-1], -1))
-
-
 def _shapley_sum(
     masks: np.ndarray, values: np.ndarray, n_groups: int, factor: np.ndarray | None = None
 ) -> np.ndarray:

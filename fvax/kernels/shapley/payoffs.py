@@ -11,24 +11,6 @@ from fvax.kernels.shapley.coalitions import Coalitions, Played
 from fvax.kernels.shapley.game import Game
 
 
-def weighted_total(
-    weights: Sequence[np.ndarray], values: Sequence[np.ndarray], n_encoders: int
-) -> np.ndarray:
-    """Each encoder's weighted mean over chunks of directions, passing over those of no weight.
-
-    Chunks of (*lead, encoder * direction) weights and (*lead, encoder * direction, *rest) values
-    give (*lead, encoder, *rest).
-    """
-    lead, rest = weights[0].shape[:-1], values[0].shape[weights[0].ndim :]
-    total, mass = 0.0, 0.0
-    for weight, value in zip(weights, values, strict=True):
-        weight = weight.reshape(*lead, n_encoders, 1, -1)
-        value = value.reshape(*lead, n_encoders, weight.shape[-1], -1)
-        total = total + weight @ (value if weight.all() else np.where(weight.mT > 0, value, 0))
-        mass = mass + weight.sum(-1, keepdims=True)
-    return np.reshape(total / mass, (*lead, n_encoders, *rest))
-
-
 def has_columns(game: Game) -> np.ndarray:
     """(group,) whether each adds any rank to the covariates."""
     return game.widths[np.argsort(game.order)] > 0
@@ -43,14 +25,6 @@ def in_sample_values(played: Played, fit: Regression, stored: Coalitions) -> np.
     values += fit.covariate_r2[:, None]
     values[:, -1] = fit.r2
     return np.minimum(values, fit.r2[:, None], out=values)
-
-
-def alone(values: np.ndarray, stored: Coalitions) -> np.ndarray:
-    return np.maximum(values[..., stored.single] - values[..., :1], 0)
-
-
-def unique(values: np.ndarray, stored: Coalitions) -> np.ndarray:
-    return np.maximum(values[..., -1:] - values[..., stored.all_but], 0)
 
 
 def coalition_ranks(played: Played, fit: Regression, stored: Coalitions) -> np.ndarray:

@@ -78,7 +78,7 @@ def complete(
 
 
 def condition(rows: np.ndarray, origin: Origin) -> tuple[np.ndarray, np.ndarray, Conditioning]:
-    """(n, p) design rows -> their basis's (n, k) rows, its (k, k) Gram matrix, and the Conditioning."""
+    """(n, p) design rows -> their basis's (n, k) rows, its (k, k) Gram matrix, and its mix."""
     own = Conditioning.own(squares(rows), origin)
     if rows.shape[1] > len(rows):  # a p by p matrix would be larger than the data
         strong, gram = np.zeros(1, int), own.size[:1, None] ** 2

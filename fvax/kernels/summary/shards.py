@@ -75,7 +75,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class KeptRows:
-    """Shifted and weighted rows in the summary's conditioning, and the shard of each."""
+    """Shifted and weighted rows in the summary's basis, and the shard of each."""
 
     x: np.ndarray
     y: np.ndarray
@@ -105,7 +105,7 @@ class Summary:
         return Moments.of(_take(self.shards.x, rows), _take(self.shards.y, rows))
 
     def with_shards(self, shard: np.ndarray) -> "Summary":
-        """Held rows, now with the (n,) shard of each."""
+        """Kept rows, now with the (n,) shard of each."""
         assert isinstance(self.shards, KeptRows)
         return replace(self, shards=replace(self.shards, shard=shard))
 
@@ -113,7 +113,8 @@ class Summary:
 def tabulate(summary: Summary, n_shards: int) -> Summary:
     """The summary as moments by shard, if small: the many sets of a search are then only sums."""
     kept, total = summary.shards, summary.total
-    if isinstance(kept, KeptRows) and n_shards * (total.xx.size + total.xy.size) <= _TABLE:
+    size = n_shards * (total.xx.size + total.xy.size)
+    if isinstance(kept, KeptRows) and size <= max(_TABLE, kept.x.size + kept.y.size):
         return replace(summary, shards=kept.by_shard(n_shards))
     return summary
 
