@@ -60,7 +60,7 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | `level` | | the level of a ladder |
 
 Look a `coalition` up in `member`. A large result holds only the empty, single, all-but-one and full
-sets. The variables along `column` let `fvax.names` work out Johnson weights once a group is dropped.
+sets. The variables along `column` give `fvax.names` its Johnson weights once a group is dropped.
 
 ## Attributes
 

@@ -73,9 +73,8 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
 
 def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]:
     options = study.options
-    widths = np.bincount(study.group_of[bank.origin], minlength=len(study.groups))
     quantities = budget.quantities | {
-        "n_columns": Quantity.of(widths),
+        "n_columns": Quantity.of(budget.play.players.widths),
         "n_features": Quantity.of(len(bank.columns)),
     }
     if options.n_bootstrap:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import mul, sub
+from operator import getitem, mul, sub
 
 import numpy as np
 
-from fvax.graph.games import ExactPlay, Outcome, SampledPlay, total
+from fvax.graph.games import ExactPlay, Play, SampledPlay, total
 from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, Value, attribute, step
@@ -30,14 +30,13 @@ from fvax.kernels.regression import (
 from fvax.kernels.ridge.held_out import held_out_games, inner_errors, score_fold
 from fvax.kernels.shapley import payoffs
 from fvax.kernels.shapley.coalitions import alone, unique
-from fvax.kernels.shapley.game import Game, Players, in_sample_game
 from fvax.kernels.shapley.sampled import draw_size
 from fvax.kernels.summary.shards import Summary
 
 
 @dataclass(frozen=True)
 class BudgetSettings:
-    play: ExactPlay | SampledPlay
+    play: Play
     tolerance: float
     cv_shares: bool
     fold_chunk: int
@@ -55,14 +54,14 @@ class Budget:
         self.whole = [chunk.whole for chunk in self.chunks]
         self.by_shard = [chunk.by_shard for chunk in self.chunks]
         self.tabulated = list(map(sample.tabulated, self.chunks))
-        self.sizes = [chunk.n_directions for chunk in self.chunks]
         self.variance = self.each(variances, self.whole)
         self.fit = self.each(regress, self.whole, self.n_covariates)
-        self.game = self.each(in_sample_game, self.fit, self.play.players)
+        self.games = self.play.games(self.graph, [step(list, [fit]) for fit in self.fit])
         self.by_direction: dict[str, list[Lazy]] = {}
         self.quantities: dict[str, Quantity] = {}
 
-        self.present = self.each(payoffs.has_columns, self.game)
+        present = [self.graph.call(payoffs.has_columns, own) for own in self.games]
+        self.present = present * (len(self.chunks) // len(present))
         outcomes = self._in_sample()
         self._adjusted(outcomes)
         self._held_out()
@@ -77,28 +76,19 @@ class Budget:
     def _facts(self, **values: Value) -> None:
         self.quantities.update({name: Quantity.of(value) for name, value in values.items()})
 
-    def _play(self, games: list[Lazy]) -> tuple[list[Lazy], list[Lazy]]:
-        return _unzip(
-            [self.play.play(self.graph, *own) for own in zip(games, self.sizes, strict=True)]
-        )
-
     def _in_sample(self) -> list[Lazy]:
         graph, fit, play = self.graph, self.fit, self.play
-        games = [[game] for game in self.game]
-        if isinstance(play, ExactPlay):
-            outcomes = [
-                play.play(graph, *own, adjusted=True) for own in zip(games, self.sizes, strict=True)
-            ]
-        else:
-            drawn = play.converge(graph, games, self.sizes, self.settings.tolerance)
-            outcomes = [
-                play.outcome(graph, *own) for own in zip(games, self.sizes, drawn, strict=True)
-            ]
-            count = attribute(drawn[0], "count")
+        if isinstance(play, SampledPlay):
+            drawn = play.converge(graph, self.games, self.settings.tolerance)
+            outcome, count = play.outcome(graph, self.games, drawn), attribute(drawn[0], "count")
             self.play = replace(play, draws=graph.call(range, count))
-            self.by_direction["share_se"] = self.steps(getattr, drawn, "standard_error")
+            errors = [attribute(own, "standard_error") for own in drawn]
+            self.by_direction["share_se"] = play.by_chunk(getitem, errors)
             self._facts(n_orderings=step(mul, count, draw_size(play.players.count)))
-        shares, coalitions = _unzip(outcomes)
+        else:
+            assert isinstance(play, ExactPlay)
+            outcome = play.play(graph, self.games, adjusted=True)
+        shares, coalitions = outcome.shares, outcome.coalitions
         r2 = self.steps(getattr, fit, "r2")
         values = self.each(payoffs.in_sample_values, coalitions, fit, play.stored)
         self.ranks = self.each(payoffs.coalition_ranks, coalitions, fit, play.stored)
@@ -127,15 +117,13 @@ class Budget:
     def _adjusted(self, shares: list[Lazy]) -> None:
         fit, plan = self.fit, self.sample.plan
         self.jackknife = knife = self.each(jackknife, self.by_shard, plan, fit, self.n_covariates)
-        refit_shares, refit_coalitions = self._play(
-            self.each(_refit_games, knife, self.play.players)
-        )
-        values = self.by_direction["coalition_r2"], self.ranks, refit_coalitions
+        refits = self.play.play(self.graph, self.play.games(self.graph, self.steps(_refits, knife)))
+        values = self.by_direction["coalition_r2"], self.ranks, refits.coalitions
         self.by_direction |= {
             "r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit),
             "covariate_r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit, True),
             "share_adj": self.steps(
-                payoffs.adjusted_shares, shares, refit_shares, knife, self.present
+                payoffs.adjusted_shares, shares, refits.shares, knife, self.present
             ),
             "coalition_r2_adj": self.each(
                 payoffs.adjusted_values, *values, knife, fit, self.play.stored
@@ -160,23 +148,21 @@ class Budget:
         blocks = [self.steps(payoffs.fold_r2, [own[at] for own in folds]) for at in spans(chunks)]
         self.quantities["r2_fold"] = Quantity(blocks, chunks)
         if self.settings.cv_shares:
-            played = [
-                self._play(self.each(held_out_games, *data, self.play.players, fold, scored[fold]))
+            games = (
+                self.each(held_out_games, *data, self.play.players, fold, scored[fold])
                 for fold in range(n_folds)
-            ]
-            shares, coalitions = (self.steps(total, *side) for side in zip(*played, strict=True))
+            )
+            played = [self.play.play(self.graph, own, in_sample=False) for own in games]
+            shares = self.steps(total, *(own.shares for own in played))
+            coalitions = self.steps(total, *(own.coalitions for own in played))
             rest = folds, c, self.present
             self.by_direction["share_cv"] = self.each(payoffs.held_out_shares, shares, *rest)
             values = self.each(payoffs.held_out_values, coalitions, *rest, self.play.stored)
             self.by_direction["coalition_r2_cv"] = values
 
 
-def _unzip(outcomes: list[Outcome]) -> tuple[list[Lazy], list[Lazy]]:
-    return [each.shares for each in outcomes], [each.coalitions for each in outcomes]
-
-
-def _refit_games(done: Jackknife, players: Players) -> list[Game]:
-    return [in_sample_game(refit, players) for refit in done.refits if done.enough_units]
+def _refits(done: Jackknife) -> list[Regression]:
+    return done.refits if done.enough_units else []
 
 
 def _adjustment(summary: Summary, plan: Plan) -> str:

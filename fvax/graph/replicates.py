@@ -1,19 +1,18 @@
 """The tasks behind replicates and intervals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from operator import getitem
 
 import numpy as np
 
 from fvax.graph.budget import Budget
-from fvax.graph.games import SampledPlay, replicate_shares
+from fvax.graph.games import Play, SampledPlay, in_sample_games
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels.inference.intervals import Replicated, balanced_r2, interval, rank_ratio
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
-from fvax.kernels.shapley.game import Game, Players, in_sample_game
+from fvax.kernels.shapley.game import Game
 from fvax.kernels.summary.shards import Summary
 
 # Replicates are played together until their tables hold this many numbers. More would leave cache.
@@ -35,17 +34,24 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     played = even_chunks(-(-settings.count // n_parts) * n_parts, settings.chunk)
     batches = [range(at.start, at.stop) for at in spans(played)]
 
-    def joined(function: Callable[..., np.ndarray], *args: object) -> list[Lazy]:
-        parts = [budget.each(function, budget.tabulated, plan, batch, *args) for batch in batches]
-        return budget.each(_join, *parts)
-
-    fits = joined(_replicate_r2)
+    fits = budget.each(
+        _join, *(budget.each(_replicate_r2, budget.tabulated, plan, b) for b in batches)
+    )
     r2, variance = (budget.steps(getitem, fits, (slice(None), side)) for side in (0, 1))
-    seed = play.seed if isinstance(play, SampledPlay) else None
-    shares = joined(_replicate_shares, budget.n_covariates, play.players, seed)
-    known = budget.by_direction
-    if seed is not None:
-        shares = budget.each(_recentre, shares, known["share"], budget.game, seed)
+    known, sampled = budget.by_direction, isinstance(play, SampledPlay)
+    # The number of the whole sample's draws is lazy, and replicates do not wait for it.
+    how = budget.n_covariates, graph.constant(budget.settings.play)
+    by_batch = [
+        graph.call(_join, *(graph.call(_replicate_shares, own, plan, b, *how) for b in batches))
+        for own in play.batches(budget.tabulated)
+    ]
+    if sampled:
+        by_batch = [
+            graph.call(_less_own, *own, how[1]) for own in zip(by_batch, budget.games, strict=True)
+        ]
+    shares = play.by_chunk(_of_directions, by_batch)
+    if sampled:
+        shares = budget.each(np.add, shares, known["share"])
     error = known.get("share_se", [0.0] * len(shares))
 
     second = {
@@ -71,7 +77,7 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
                 overall("share", shares),
                 rho,
                 *rest,
-                0.0 if seed is None else budget.total(error),
+                budget.total(error) if sampled else 0.0,
             )
         ],
     }
@@ -97,23 +103,22 @@ def _replicate_r2(summary: Summary, plan: Plan, batch: range) -> np.ndarray:
 
 
 def _replicate_shares(
-    summary: Summary,
-    plan: Plan,
-    batch: range,
-    n_covariates: int,
-    players: Players,
-    seed: int | None,
+    summaries: list[Summary], plan: Plan, batch: range, n_covariates: int, play: Play
 ) -> np.ndarray:
-    """(replicate, direction, group)."""
-    together = max(_TOGETHER // (len(players.group_of) ** 2 + summary.total.xy.size), 1)
-    shares = []
+    """(replicate, direction, group), for the directions of all these chunks."""
+    size = len(play.players.group_of) ** 2 + sum(own.total.xy.size for own in summaries)
+    together, shares = max(_TOGETHER // size, 1), []
     for start in range(0, len(batch), together):
         kept = plan.replicates(batch[start : start + together])
-        games = [in_sample_game(regress(summary, n_covariates, shards), players) for shards in kept]
-        shares.append(replicate_shares(games, seed))
+        fits = [[regress(own, n_covariates, shards) for shards in kept] for own in summaries]
+        shares.append(play.replicate_shares(in_sample_games(fits, play.players, play.by_operators)))
     return np.concatenate(shares)
 
 
-def _recentre(replicates: np.ndarray, share: np.ndarray, game: Game, seed: int) -> np.ndarray:
+def _less_own(replicates: np.ndarray, whole: list[Game], play: Play) -> np.ndarray:
     """Replicates use few orderings; the whole sample on the same few shows their common error."""
-    return replicates + (share - replicate_shares([game], seed))
+    return replicates - play.replicate_shares(whole)
+
+
+def _of_directions(replicates: np.ndarray, at: slice) -> np.ndarray:
+    return replicates[:, at]

@@ -85,7 +85,6 @@ class Chunk:
 
     whole: Lazy  # for figures of the whole sample, which need not wait for the plan
     by_shard: Lazy
-    n_directions: int  # over all encoders
 
 
 class Sample:
@@ -141,9 +140,8 @@ class Sample:
             Chunk(
                 whole,
                 graph.call(_assign_shards, whole, self.plan) if kept else whole,
-                (at.stop - at.start) * targets.n_encoders,
             )
-            for whole, (*_, kept), at in zip(wholes, reduced, targets.chunks, strict=True)
+            for whole, (*_, kept) in zip(wholes, reduced, strict=True)
         ]
 
     def tabulated(self, chunk: Chunk) -> Lazy:

@@ -1,6 +1,7 @@
 """Least squares from moments, restated on as few pseudo-rows as the design has dimensions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = Non
     root, y, variance, regular = _solve(summary, moments)
     x, noise = _unit_columns(summary, root)
     r2 = _r2(summary, y)
-    covariate_r2, covariate_rank = 0 * r2, 0
+    covariate_r2, covariate_rank = np.where(np.isnan(r2), np.nan, 0), 0
     if n_covariates:
         taken = span(x[:, :n_covariates], noise[:n_covariates])
         covariate_r2, covariate_rank = np.minimum(squares(taken.T @ y), r2), taken.shape[1]
@@ -62,6 +63,26 @@ def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = Non
     regular = regular and summary.conditioning.mix is None
     count = round(float(moments.count))
     return Regression(x, y, noise, regular, r2, covariate_r2, covariate_rank, variance, count)
+
+
+def side_by_side(fits: Sequence[Regression]) -> Regression:
+    """One fit for the directions of several, which were made on the same design and rows."""
+    first = fits[0]
+    if len(fits) == 1:
+        return first
+
+    def in_first_coordinates(fit: Regression) -> np.ndarray:
+        if np.array_equal(fit.x, first.x):
+            return fit.y
+        return np.linalg.lstsq(fit.x.T, first.x.T, rcond=0)[0].T @ fit.y
+
+    return replace(
+        first,
+        y=np.hstack([in_first_coordinates(fit) for fit in fits]),
+        r2=np.concatenate([fit.r2 for fit in fits]),
+        covariate_r2=np.concatenate([fit.covariate_r2 for fit in fits]),
+        variance=np.concatenate([fit.variance for fit in fits]),
+    )
 
 
 def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

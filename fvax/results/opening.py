@@ -57,13 +57,13 @@ def require(ds: xr.Dataset, dims: tuple[str, ...], reader: str) -> None:
             totals = " For the whole space, use the totals, such as rho and global_share."
             raise ValueError(
                 f"{reader} needs the dimension {dim!r}, which a step such as .mean({dim!r}) has "
-                f"taken away. Pass the result before that step, or narrow it with .sel({dim}=[...])."
+                f"taken away. Pass the result before that step, or select with .sel({dim}=[...])."
                 + (totals if dim == "direction" else "")
             )
 
 
 def one_fit(ds: xr.Dataset, at: Mapping[str, int]) -> xr.Dataset:
-    """The result at these outer positions, less what an outer join has filled in from the others."""
+    """The result at these outer positions, less what an outer join filled in from the others."""
     ds = ds.isel(at, missing_dims="ignore") if at else ds
     for dim, key in _KEYS.items():
         own = ds.variables.get(key)

@@ -1,10 +1,12 @@
 """Which coalitions a result stores, and what playing a game yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import comb
 
 import numpy as np
+
+from fvax.kernels.linalg import squares
 
 MAX_STORED = 2**23
 _BATCH = 2**13  # coalitions
@@ -44,15 +46,6 @@ class Coalitions:
         """(group,) the position of all groups but each."""
         return len(self) - 1 - self.single if self.whole else self.single + self.n_groups
 
-    def locate(self, masks: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
-        """Which of these bit masks are stored, and at what positions."""
-        if self.whole:
-            return slice(None), masks
-        size = np.bitwise_count(masks)
-        found = np.flatnonzero((size <= 1) | (size >= self.n_groups - 1))
-        known = self.member @ (1 << np.arange(self.n_groups)) if len(found) else masks[:1]
-        return found, (masks[found, None] == known).argmax(1)
-
 
 def members(masks: np.ndarray, n_groups: int) -> np.ndarray:
     """(coalition, group) zeros and ones, from bit masks."""
@@ -61,32 +54,74 @@ def members(masks: np.ndarray, n_groups: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Gains:
+    """What some coalitions of one game gain: each over the empty set, or over its parent."""
+
+    positions: np.ndarray  # (coalition,) among the stored ones; for steps, masks by depth
+    ranks: np.ndarray  # (coalition,)
+    directions: np.ndarray | slice
+    # (coalition, direction) gains; or (coalition, row, rank) factors of them, with `targets`.
+    values: np.ndarray
+    targets: np.ndarray | None = None
+
+    def by_direction(self) -> np.ndarray:
+        if self.targets is None:
+            return self.values
+        count, rows, rank = self.values.shape
+        flat = self.values.reshape(count * rows, rank) @ self.targets
+        return squares(flat.reshape(count, rows, flat.shape[1]))
+
+
+@dataclass(frozen=True)
 class Played:
     """Sums over part of a game, or over several games. Values are gains over the covariates."""
 
     share: np.ndarray  # (direction, group)
     share_adj: np.ndarray  # the same, of R² adjusted by the formula for independent rows
-    # Stored coalitions as found: positions, directions, (coalition, direction) gains, and ranks.
-    found: tuple[tuple[np.ndarray, np.ndarray | slice, np.ndarray, np.ndarray], ...] = ()
+    gains: tuple[Gains, ...] = ()
+    # If `gains` are steps of a whole tree: the order in which its groups enter.
+    order: np.ndarray | None = None
 
     def __add__(self, other: "Played") -> "Played":
-        found = self.found + other.found
-        return Played(self.share + other.share, self.share_adj + other.share_adj, found)
+        shares = self.share + other.share, self.share_adj + other.share_adj
+        order = other.order if self.order is None else self.order
+        return Played(*shares, self.gains + other.gains, order)
 
-    def gains(self, stored: Coalitions) -> np.ndarray:
+    def select(self, directions: slice) -> "Played":
+        """Some of the directions of games that were played for all."""
+        gains = tuple(
+            replace(own, values=own.values[:, directions])
+            if own.targets is None
+            else replace(own, targets=own.targets[:, directions])
+            for own in self.gains
+        )
+        return Played(self.share[directions], self.share_adj[directions], gains, self.order)
+
+    def values(self, stored: Coalitions) -> np.ndarray:
         """(direction, coalition) gains."""
         table = np.zeros((len(stored), len(self.share)))
-        for positions, directions, gains, _ in self.found:
-            rows = positions if isinstance(directions, slice) else positions[:, None]
-            table[rows, directions] += gains
-        return table.T
+        for own in self.gains:
+            rows = own.positions if isinstance(own.directions, slice) else own.positions[:, None]
+            table[rows, own.directions] += own.by_direction()
+        return self._accumulated(table).T
 
     def ranks(self, stored: Coalitions) -> np.ndarray:
         """(coalition,) the rank that each adds to the covariates, for a single game."""
         table = np.zeros(len(stored), np.int64)
-        for positions, _, _, ranks in self.found:
-            table[positions] = ranks
-        return table
+        for own in self.gains:
+            table[own.positions] += own.ranks
+        return self._accumulated(table)
+
+    def _accumulated(self, steps: np.ndarray) -> np.ndarray:
+        """Add to each coalition its parent, which lacks the last of its groups to enter."""
+        if self.order is None:
+            return steps
+        position = np.zeros(len(steps), np.intp)
+        for depth in range(len(self.order)):
+            steps[2**depth : 2 ** (depth + 1)] += steps[: 2**depth]
+        for group, depth in enumerate(np.argsort(self.order)):
+            position[2**group : 2 ** (group + 1)] = position[: 2**group] | 1 << depth
+        return steps if (np.diff(self.order) > 0).all() else steps[position]
 
 
 def shapley_values(values: np.ndarray, stored: Coalitions) -> np.ndarray:

@@ -1,55 +1,27 @@
-"""Exact Shapley shares, from an elimination tree that solves each coalition once."""
+"""Exact Shapley shares, from an elimination tree that solves each coalition once.
 
-from collections.abc import Hashable, Iterator
+Each node of the tree skips or takes the next group, and a coalition's value is the sum of what
+the takers on its path gain. On the way back up, each taker learns how much all the coalitions below
+it count toward each share, and adds its gain with those weights. The gain is one number for each
+direction or, where that is cheaper, the matrix of a quadratic form that serves them all.
+"""
+
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import lru_cache
-from math import comb
 
 import numpy as np
 
 from fvax.kernels.inference.adjustment import stretch
-from fvax.kernels.shapley.coalitions import Coalitions, Played, members
+from fvax.kernels.shapley.coalitions import Coalitions, Gains, Played, members, shapley_weights
 from fvax.kernels.shapley.game import Game
-from fvax.kernels.shapley.nodes import GramNodes, RootNodes
+from fvax.kernels.shapley.nodes import Gain, GramNodes, RootNodes
 
-# A stack of nodes is halved when it would pass this many numbers, which bounds the memory.
+# A stack of nodes is halved when it would pass this many numbers, which keeps it in cache.
 _STACK, _STACKED_GAMES = 2**18, 2**20
-_BLOCK = 2**13  # the most coalitions in one block
+# Fewer nodes than this are summed one by one, and not in blocks.
+_FEW_NODES = 16
 
 Nodes = GramNodes | RootNodes
-Block = tuple[np.ndarray, np.ndarray, np.ndarray]  # bit masks, (coalition, direction) gains, ranks
-
-
-def tree_work(widths: np.ndarray, n_directions: int) -> float:
-    """Roughly the nanoseconds that an exact game takes; the narrowest groups dominate."""
-    width = np.sort(widths)[:3].mean()
-    return float(2.0 ** min(len(widths), 64) * (width**2 / 4 + 4) * (width + n_directions + 8))
-
-
-def _shapley_sum(
-    masks: np.ndarray, values: np.ndarray, n_groups: int, factor: np.ndarray | None = None
-) -> np.ndarray:
-    """What a block's (coalition, direction) values, each times its `factor`, add to the shares.
-
-    In a block, each bit of the position stands for one group, and the other groups are fixed.
-    """
-    first, n_bits = int(masks[0]), len(masks).bit_length() - 1
-    weights = _block_weights(n_bits, first.bit_count(), n_groups)
-    sums = (weights if factor is None else weights * factor) @ values
-    row = n_bits + (first >> np.arange(n_groups) & 1)
-    row[np.bitwise_count((masks[1 << np.arange(n_bits)] ^ first) - 1)] = np.arange(n_bits)
-    return sums[row].T
-
-
-@lru_cache(maxsize=32)
-def _block_weights(n_bits: int, n_fixed: int, n_groups: int) -> np.ndarray:
-    """(bit + 2, coalition) Shapley weights: for each bit's group, an outsider and a member."""
-    by_size = np.array([1 / (n_groups * comb(n_groups - 1, s)) for s in range(n_groups)] + [0])
-    positions = np.arange(2**n_bits)
-    size = np.bitwise_count(positions).astype(int) + n_fixed
-    outside, inside = -by_size[size], by_size[size - 1]
-    by_bit = np.where(members(positions, n_bits).T, inside, outside)
-    return np.ascontiguousarray(np.vstack([by_bit, outside, inside]))
 
 
 def play_exact(
@@ -63,71 +35,203 @@ def play_exact(
 
     `piece` = (bits, depth) plays only the subtree below one choice of the first `depth` groups.
     """
-    share, share_adj, found = np.zeros(shape), np.zeros(shape), []
+    shares, gains = np.zeros((2, *shape)), []
     for game in games:
-        for masks, gains, ranks in _blocks(game, *piece):
-            share[game.directions] += _shapley_sum(masks, gains, shape[1])
-            if fit := game.fit:
-                ranks = np.minimum(ranks, fit.rank)
-                if adjusted:  # 1 - factor * (1 - covariate_r2 - gain), of which the 1 has no share
-                    factor = stretch(ranks + fit.covariate_rank, fit.n_rows)
-                    of_factor = _shapley_sum(masks, factor[:, None], shape[1])
-                    share_adj += _shapley_sum(masks, gains, shape[1], factor)
-                    share_adj -= (1 - fit.covariate_r2[:, None]) * of_factor
-            if stored is not None:
-                kept, positions = stored.locate(masks)
-                found.append((positions, game.directions, gains[kept], ranks[kept]))
-    return Played(share, share_adj, tuple(found))
+        tree = _Tree(game, stored, adjusted, piece, _STACK)
+        found = tree.shares()
+        shares[: len(found), game.directions] += found
+        gains += tree.gains
+    order = games[0].order if games and stored is not None and stored.whole else None
+    return Played(shares[0], shares[1], tuple(gains), order)
 
 
 def exact_shares(games: list[Game]) -> np.ndarray:
     """(game, direction, group) shares of in-sample games.
 
-    Games of one shape go down the tree together. Calls are then few and long, and threads spend
-    their time outside the GIL.
+    Plain games of one shape go down the tree together. Calls are then few and long, and threads
+    spend their time outside the GIL.
     """
     shares = np.zeros((len(games), games[0].n_directions, len(games[0].order)))
     alike: dict[Hashable, list[int]] = {}
     for i, game in enumerate(games):
-        alike.setdefault(i if game.fine else (*game.widths, *game.tied), []).append(i)
+        apart = game.tied.any() or game.targets is not None
+        alike.setdefault(i if apart else tuple(game.widths), []).append(i)
     for indices in alike.values():
         root = GramNodes(np.concatenate([games[i].root.table for i in indices]))
-        blocks = _blocks(replace(games[indices[0]], root=root), 0, 0, _STACKED_GAMES)
-        summed = sum(_shapley_sum(masks, gains, shares.shape[2]) for masks, gains, _ in blocks)
-        shares[indices] = np.reshape(summed, (-1, *shares.shape[1:]))
+        tree = _Tree(replace(games[indices[0]], root=root), None, False, (0, 0), _STACKED_GAMES)
+        shares[indices] = tree.shares().reshape(-1, *shares.shape[1:])
     return shares
 
 
-def _blocks(game: Game, bits: int, depth: int, limit: int = _STACK) -> Iterator[Block]:
-    """The coalitions below one choice of the first `depth` groups.
+class _Tree:
+    """One walk. Bit j of a mask stands for the group at depth j.
 
     A root of several nodes is several games, whose directions come out side by side.
     """
-    root, widths = game.fine or (game.root, game.widths)
-    n_games = len(root.table)
 
-    def part(nodes: Nodes, block: Block, start: int, stop: int) -> tuple[Nodes, Block]:
-        masks, gains, ranks = (own[start:stop] for own in block)
-        return nodes[start * n_games : stop * n_games], (masks, gains, ranks)
+    def __init__(
+        self,
+        game: Game,
+        stored: Coalitions | None,
+        adjusted: bool,
+        piece: tuple[int, int],
+        limit: int,
+    ) -> None:
+        self.game, self.stored, self.piece, self.limit = game, stored, piece, limit
+        self.root: Nodes = game.fine[0] if game.fine else game.root
+        self.widths = game.fine[1] if game.fine else game.widths
+        self.n_games, self.n_groups = len(self.root.table), len(self.widths)
+        fit = game.fit
+        self.full_rank = fit.rank if fit else int(self.widths.sum())
+        # (measure, rank) what a coalition's value is multiplied by: 1, and the formula's stretch.
+        self.factors = np.ones((1, self.full_rank + 1))
+        if adjusted and fit:
+            by_rank = stretch(np.arange(fit.rank + 1) + fit.covariate_rank, fit.n_rows)
+            self.factors = np.vstack([self.factors, by_rank])
+        size = game.n_directions if game.targets is None else game.n_carried**2
+        self.sums = np.zeros((len(self.factors), self.n_groups, size))
+        self.gains: list[Gains] = []
+        if stored is not None and not stored.whole:
+            self.margins = stored.member[:, game.order] @ (1 << np.arange(self.n_groups))
 
-    def descend(nodes: Nodes, block: Block, start: int) -> Iterator[Block]:
-        for level in range(start, len(widths)):
-            masks, gains, ranks = block
-            count = len(masks)
-            if count > 1 and (max(nodes.table.size, 2 * gains.size) > limit or count == _BLOCK):
-                yield from descend(*part(nodes, block, 0, count // 2), level)
-                yield from descend(*part(nodes, block, count // 2, count), level)
-                return
-            nodes, gain, rank = nodes.branch(widths[level], game.tied[level])
-            both = np.empty((2 * count, gains.shape[1]))
-            both[:count] = gains
-            np.add(gains, gain.reshape(count, -1), out=both[count:])
-            taken = masks | 1 << game.order[level]
-            raised = ranks + (rank[::n_games] if isinstance(rank, np.ndarray) else rank)
-            block = np.concatenate([masks, taken]), both, np.concatenate([ranks, raised])
-            if level < depth:
-                nodes, block = part(nodes, block, bit := bits >> level & 1, bit + 1)
-        yield block
+    def shares(self) -> np.ndarray:
+        """(measure, direction, group)."""
+        empty = np.zeros(1, np.int64)
+        of_factors = self._descend(self.root, empty, empty, 0)[:, 2:, 0]
+        shares = self.game.shares(self.sums)
+        if len(shares) > 1 and (fit := self.game.fit):
+            # The adjusted value is 1 - factor * (1 - covariate_r2 - gain), and the 1 has no share.
+            shares[1] -= of_factors[1, :, None] * (1 - fit.covariate_r2)
+        return shares[:, np.argsort(self.game.order)].mT
 
-    empty = np.zeros(1, int), np.zeros((1, n_games * game.n_directions)), np.zeros(1, int)
-    return descend(root, empty, 0)
+    def _descend(
+        self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, depth: int
+    ) -> np.ndarray:
+        """Play the subtrees of these nodes, and give the (measure, 2 + later group, node) weights.
+
+        They say what all the coalitions below a node count toward the share of an earlier group
+        that the node has, of one that it lacks, and of each group still to come.
+        """
+        if depth == self.n_groups:
+            return self._final_weights(masks, ranks, depth)
+        count, bits = len(masks), self.piece[0]
+        weights, going = None, np.ones(count, bool)
+        if depth and self.game.tied.any() and (full := ranks >= self.full_rank).any():
+            # A saturated node gains nothing more. One piece alone answers for its coalitions.
+            going = ~(full & nodes.spent())
+            weights = self._final_weights(masks, ranks, depth) * (bits >> depth == 0)
+        if not going.all():
+            parts = [np.flatnonzero(going)] if going.any() else []
+        elif count > 1 and max(nodes.table.size, 2 * count * self._node_size) > self.limit:
+            parts = [np.arange(count // 2), np.arange(count // 2, count)]
+        else:
+            return self._branch(nodes, masks, ranks, depth)
+        if weights is None:
+            weights = np.empty((len(self.factors), 2 + self.n_groups - depth, count))
+        for part in parts:
+            at = slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part
+            weights[..., at] = self._descend(self._some(nodes, at), masks[at], ranks[at], depth)
+        return weights
+
+    def _branch(self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, depth: int) -> np.ndarray:
+        count, (bits, fixed), taken = len(masks), self.piece, masks | 1 << depth
+        children, gain, added = nodes.branch(self.widths[depth], self.game.tied[depth])
+        raised = np.minimum(ranks + added, self.full_rank)
+        if depth < fixed:
+            side = bits >> depth & 1
+            child = self._some(children, slice(side, side + 1))
+            one = self._descend(child, (masks, taken)[side], (ranks, raised)[side], depth + 1)
+            below = np.zeros((*one.shape[:2], 2))
+            below[..., side] = one[..., 0]
+        else:
+            both = np.concatenate([masks, taken]), np.concatenate([ranks, raised])
+            below = self._descend(children, *both, depth + 1)
+        skip, take = below[..., :count], below[..., count:]
+        payoff = self._payoff(gain, count)
+        self._add(payoff, masks, take, depth)
+        # Of the pieces that pass this taker, the one that goes on by skipping keeps it.
+        if self.stored is not None and (depth >= fixed or bits >> depth == 1):
+            self._keep(payoff, taken, raised - ranks, depth)
+        weights = np.empty((len(below), below.shape[1] + 1, count))
+        np.add(skip[:, :2], take[:, :2], out=weights[:, :2])
+        np.add(skip[:, 1], take[:, 0], out=weights[:, 2])
+        np.add(skip[:, 2:], take[:, 2:], out=weights[:, 3:])
+        return weights
+
+    @property
+    def _node_size(self) -> int:
+        return self.n_games * self.game.n_carried
+
+    def _some(self, nodes: Nodes, at: slice | np.ndarray) -> Nodes:
+        if isinstance(at, slice):
+            return nodes[at.start * self.n_games : at.stop * self.n_games]
+        return nodes[at]
+
+    def _final_weights(self, masks: np.ndarray, ranks: np.ndarray, depth: int) -> np.ndarray:
+        """For nodes to which no later group adds anything: those are null players."""
+        weights = np.zeros((len(self.factors), 2 + self.n_groups - depth, len(masks)))
+        by_size = shapley_weights(depth).T.take(np.bitwise_count(masks), axis=1)
+        np.multiply(self.factors.take(ranks, axis=1)[:, None], by_size, out=weights[:, :2])
+        return weights
+
+    def _payoff(self, gain: Gain, count: int) -> np.ndarray:
+        """(node, direction) gains, or for operators their (node, row, rank) factors."""
+        if self.game.targets is not None:
+            return gain[0]
+        return np.einsum("nwd,nwd->nd", *gain).reshape(count, -1)
+
+    def _add(self, payoff: np.ndarray, masks: np.ndarray, weights: np.ndarray, depth: int) -> None:
+        """Add the takers' payoffs to every group's sum."""
+        inside, outside, n_measures = weights[:, 0], weights[:, 1], len(weights)
+        # What all the earlier groups get as outsiders, then this group and the later ones.
+        whole = np.concatenate([outside[:, None], inside[:, None], weights[:, 2:]], axis=1)
+        summed = _weighted_sums(whole.reshape(1, -1, len(masks)), payoff[None])
+        summed = summed.reshape(n_measures, whole.shape[1], summed.shape[-1])
+        self.sums[:, :depth] += summed[:, :1]
+        self.sums[:, depth:] += summed[:, 1:]
+        # Members get the difference too. In a full block of masks each bit follows either the
+        # row or the column of a grid, so sums along both serve all the groups.
+        varied = int(np.bitwise_or.reduce(masks) ^ np.bitwise_and.reduce(masks))
+        full = len(masks) == 2 ** varied.bit_count() and len(masks) >= _FEW_NODES
+        if not full:
+            by_group = members(masks, depth).T * (inside - outside)[:, None]
+            summed = _weighted_sums(by_group.reshape(1, -1, len(masks)), payoff[None])
+            self.sums[:, :depth] += summed.reshape(n_measures, depth, summed.shape[-1])
+            return
+        grid = masks.reshape(-1, 2 ** (varied.bit_count() // 2))
+        extra = (inside - outside).reshape(n_measures, *grid.shape)
+        payoff = payoff.reshape(*grid.shape, *payoff.shape[1:])
+        by_row = _weighted_sums(extra.transpose(1, 0, 2), payoff)
+        by_column = _weighted_sums(extra.transpose(2, 0, 1), payoff.swapaxes(0, 1))
+        self.sums[:, :depth] += members(grid[:, 0], depth).T @ by_row.swapaxes(0, 1)
+        self.sums[:, :depth] += members(grid[0] ^ grid[0, 0], depth).T @ by_column.swapaxes(0, 1)
+
+    def _keep(self, payoff: np.ndarray, taken: np.ndarray, added: np.ndarray, depth: int) -> None:
+        assert self.stored is not None
+        positions = taken
+        if not self.stored.whole:
+            size = np.bitwise_count(taken)
+            near = np.flatnonzero((size == 1) | (size >= depth))
+            positions, at = np.nonzero(self.margins[:, None] % 2 ** (depth + 1) == taken[near])
+            payoff, added = payoff[near[at]], added[near[at]]
+        if len(positions):
+            game = self.game
+            self.gains.append(Gains(positions, added, game.directions, payoff, game.targets))
+
+
+def _weighted_sums(weights: np.ndarray, payoff: np.ndarray) -> np.ndarray:
+    """(block, sum, node) weights of (block, node, ...) payoffs -> (block, sum, entry).
+
+    A payoff of (row, rank) factors z stands for the entries of z'z.
+    """
+    if payoff.ndim == 3:
+        return weights @ payoff
+    n_blocks, count, n_rows, rank = payoff.shape
+    if weights.shape[1] * n_rows > 2 * rank:  # each z'z is then smaller than z's weighted copies
+        return weights @ (payoff.mT @ payoff).reshape(n_blocks, count, rank**2)
+    rows = payoff.reshape(n_blocks, count * n_rows, rank)
+    weighted = (
+        np.repeat(weights, n_rows, axis=2)[:, :, None] * np.ascontiguousarray(rows.mT)[:, None]
+    )
+    stacked = weighted.reshape(n_blocks, weights.shape[1] * rank, count * n_rows)
+    return (stacked @ rows).reshape(n_blocks, weights.shape[1], rank**2)

@@ -1,13 +1,17 @@
 """The cooperative game whose players are feature groups, and whose payoff is the gain in R²."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 
 from fvax.kernels.linalg import pivoted_root, span
-from fvax.kernels.regression import Regression
+from fvax.kernels.regression import Regression, side_by_side
 from fvax.kernels.shapley.nodes import GramNodes, RootNodes
 from fvax.kernels.tolerances import NO_SHARE, WEAK
+
+_IN_CACHE = 2**16  # numbers
 
 
 @dataclass(frozen=True)
@@ -17,10 +21,9 @@ class Players:
     group_of: np.ndarray
     count: int
 
-    def columns(self) -> list[np.ndarray]:
-        """Each group's column indices."""
-        widths = np.bincount(self.group_of, minlength=self.count)
-        return np.split(np.argsort(self.group_of, kind="stable"), widths.cumsum()[:-1])
+    @property
+    def widths(self) -> np.ndarray:
+        return np.bincount(self.group_of, minlength=self.count)
 
 
 @dataclass(frozen=True)
@@ -36,21 +39,49 @@ class Game:
     fit: Regression | None = None  # of an in-sample game
     # Which of a result's directions this game is played for.
     directions: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    # If the root holds the identity in place of the directions: their (rank, direction) values.
+    # The game then yields an operator M for each group, and a direction y has the share y'My.
+    targets: np.ndarray | None = None
+
+    @property
+    def n_carried(self) -> int:
+        """The right-hand sides that each node of the root carries."""
+        return self.root.table.shape[2] - self.root.table.shape[1]
 
     @property
     def n_directions(self) -> int:
-        return self.root.table.shape[2] - self.root.table.shape[1]
+        carried = len(self.root.table) * self.n_carried
+        return carried if self.targets is None else self.targets.shape[1]
+
+    def shares(self, operators: np.ndarray) -> np.ndarray:
+        """(..., direction) from what the game has summed, as (..., carried) or (..., rank²)."""
+        if (y := self.targets) is None:
+            return operators
+        stack = operators.reshape(prod(operators.shape[:-1]), len(y), len(y))
+        shares = np.empty((len(stack), y.shape[1]))
+        step = max(_IN_CACHE // max(len(stack) * len(y), 1), 64)
+        for start in range(0, y.shape[1], step):
+            own = np.ascontiguousarray(y[:, start : start + step])
+            np.einsum("gqd,qd->gd", stack @ own, own, out=shares[:, start : start + step])
+        return shares.reshape(*operators.shape[:-1], -1)
 
 
 def widest_first(players: Players) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The elimination order, the groups' widths in it, and the columns in it."""
-    widths = np.bincount(players.group_of, minlength=players.count)
+    widths = players.widths
     order = np.argsort(-widths, kind="stable")
     return order, widths[order], np.argsort(np.argsort(order)[players.group_of], kind="stable")
 
 
-def in_sample_game(fit: Regression, players: Players) -> Game:
-    """The game on in-sample R², beyond the covariates'."""
+def in_sample_game(fits: Sequence[Regression], players: Players, by_operators: bool) -> Game:
+    """The game on in-sample R² beyond the covariates', for one or more chunks of directions."""
+    fit = side_by_side(fits)
+    if not by_operators:
+        return _game(fit, players)
+    return replace(_game(replace(fit, y=np.eye(fit.rank)), players), fit=fit, targets=fit.y)
+
+
+def _game(fit: Regression, players: Players) -> Game:
     order, widths, columns = widest_first(players)
     untied = np.zeros(players.count, int)
     x = fit.x if (np.diff(columns) > 0).all() else fit.x[:, columns]

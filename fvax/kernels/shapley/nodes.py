@@ -1,16 +1,22 @@
 """One step of the elimination tree: a stack of coalitions each skips, and takes, the next group.
 
 A node holds what its coalition leaves unexplained of the groups to come and of the directions.
-`branch` doubles the stack, skipping half first, and gives each taker's gain and added rank.
+`branch` doubles the stack, skipping half first, and gives each taker's added rank, and its gain as
+two (node, row, direction) factors whose products sum to it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.linalg import significant, squares, whitener
+from fvax.kernels.linalg import diagonal, reciprocal, significant, squares, whitener
+from fvax.kernels.tolerances import WEAK
 
 Rank = np.ndarray | int
+Gain = tuple[np.ndarray, np.ndarray]
+
+# Shorter pseudo-rows than this are not worth a factorisation for each node.
+_FEW_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -23,24 +29,27 @@ class GramNodes:
     table: np.ndarray
     test: np.ndarray | None = None
 
-    def __getitem__(self, nodes: slice) -> "GramNodes":
+    def __getitem__(self, nodes: slice | np.ndarray) -> "GramNodes":
         return GramNodes(self.table[nodes], None if self.test is None else self.test[nodes])
 
-    def branch(self, width: int, tied: int) -> tuple["GramNodes", np.ndarray, Rank]:
+    def branch(self, width: int, tied: int) -> tuple["GramNodes", Gain, Rank]:
         rest = self.table.shape[1] - width
         whiten, rank = whitener(self.table[:, :width, :width], tied)
         panel = _times(whiten, self.table[:, :width, width:])
         table = _skip_and_take(self.table, width, panel[:, :, :rest], panel)
         if self.test is None:
-            return GramNodes(table), squares(panel[:, :, rest:]), rank
+            return GramNodes(table), (panel[:, :, rest:],) * 2, rank
         coefficients = _times(whiten.mT, panel)
         before = self.test[:, :width, width:]
         after = before - _times(self.test[:, :width, :width], coefficients)
         left = np.concatenate([coefficients[:, :, :rest], before[:, :, :rest]], axis=1)
         test = _skip_and_take(self.test, width, left, np.concatenate([after, coefficients], axis=1))
         both = before[:, :, rest:] + after[:, :, rest:]
-        gain = np.einsum("nwd,nwd->nd", coefficients[:, :, rest:], both)
-        return GramNodes(table, test), gain, rank
+        return GramNodes(table, test), (coefficients[:, :, rest:], both), rank
+
+    def spent(self) -> np.ndarray:
+        """(node,) whether next to nothing is left of the groups to come."""
+        return diagonal(self.table[:, :, : self.table.shape[1]]).max(1, initial=0) < WEAK
 
 
 @dataclass(frozen=True)
@@ -53,17 +62,30 @@ class RootNodes:
     table: np.ndarray
     n_directions: int
 
-    def __getitem__(self, nodes: slice) -> "RootNodes":
+    def __getitem__(self, nodes: slice | np.ndarray) -> "RootNodes":
         return RootNodes(self.table[nodes], self.n_directions)
 
-    def branch(self, width: int, tied: int) -> tuple["RootNodes", np.ndarray, Rank]:
-        left, singular, _ = np.linalg.svd(self.table[:, :, :width], full_matrices=False)
+    def branch(self, width: int, tied: int) -> tuple["RootNodes", Gain, Rank]:
+        own, rest = self.table[:, :, :width], self.table[:, :, width:]
+        if width == 1:
+            singular = np.sqrt(squares(own))
+            left = own * reciprocal(singular, singular > 0)[:, None]
+        else:
+            left, singular, _ = np.linalg.svd(own, full_matrices=False)
         live = significant(singular, width)
         left *= live[:, None]
-        rest = self.table[:, :, width:]
         panel = left.mT @ rest
-        nodes = RootNodes(np.concatenate([rest, rest - left @ panel]), self.n_directions)
-        return nodes, squares(panel[:, :, -self.n_directions :]), live.sum(1)
+        n_columns = rest.shape[2] - self.n_directions
+        if not n_columns:  # leaves need no rows
+            rest, left = rest[:, :0], left[:, :0]
+        table = np.concatenate([rest, rest - _times(left, panel)])
+        if table.shape[1] >= max(2 * n_columns, _FEW_ROWS):
+            table = np.linalg.qr(table[:, :, :n_columns]).Q.mT @ table
+        return RootNodes(table, self.n_directions), (panel[:, :, n_columns:],) * 2, live.sum(1)
+
+    def spent(self) -> np.ndarray:
+        """The ranks of singular values need no second look."""
+        return np.ones(len(self.table), bool)
 
 
 def _times(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

@@ -11,17 +11,18 @@ from fvax.kernels.shapley.coalitions import Coalitions, Played
 from fvax.kernels.shapley.game import Game
 
 
-def has_columns(game: Game) -> np.ndarray:
-    """(group,) whether each adds any rank to the covariates."""
+def has_columns(games: list[Game]) -> np.ndarray:
+    """(group,) whether each adds any rank to the covariates, in the in-sample game."""
+    (game,) = games
     return game.widths[np.argsort(game.order)] > 0
 
 
 def in_sample_shares(played: Played, fit: Regression, present: np.ndarray) -> np.ndarray:
-    return np.maximum(played.share, 0) * present + 0 * fit.r2[:, None]
+    return np.where(np.isnan(fit.r2)[:, None], np.nan, np.maximum(played.share, 0) * present)
 
 
 def in_sample_values(played: Played, fit: Regression, stored: Coalitions) -> np.ndarray:
-    values = played.gains(stored)
+    values = played.values(stored)
     values += fit.covariate_r2[:, None]
     values[:, -1] = fit.r2
     return np.minimum(values, fit.r2[:, None], out=values)
@@ -51,7 +52,7 @@ def adjusted_values(
     if not jackknife.refits:
         return by_formula(values, ranks, fit.n_rows)
     covariates = np.sum([refit.covariate_r2 for refit in jackknife.refits], axis=0)
-    return jackknife.adjust(values, refits.gains(stored) + covariates[:, None])
+    return jackknife.adjust(values, refits.values(stored) + covariates[:, None])
 
 
 def held_out_r2(folds: Sequence[Fold], covariates_only: bool = False) -> np.ndarray:
@@ -90,7 +91,7 @@ def held_out_values(
 ) -> np.ndarray:
     fitted = stored.member[:, present | ~present.any()].any(1) | bool(n_covariates)
     base = held_out_r2(folds, covariates_only=True)
-    return (played.gains(stored) / _total(folds)[:, None] + base[:, None]) * fitted
+    return (played.values(stored) / _total(folds)[:, None] + base[:, None]) * fitted
 
 
 def _total(folds: Sequence[Fold]) -> np.ndarray:

@@ -6,18 +6,21 @@ each pair of groups comes in both orders equally often.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 
-from fvax.kernels.inference.adjustment import by_formula
+from fvax.kernels.inference.adjustment import by_formula, stretch
 from fvax.kernels.inference.resampling import Stream, generator
 from fvax.kernels.linalg import diagonal, factor_and_solve, solve_lower
-from fvax.kernels.shapley.coalitions import Coalitions, Played
+from fvax.kernels.shapley.coalitions import Coalitions, Gains, Played
 from fvax.kernels.shapley.game import Game
+from fvax.kernels.shapley.nodes import GramNodes
 from fvax.kernels.tolerances import DEPENDENT, REGULAR
 
 _MAX_DRAW = 256  # orderings; past this many groups, a draw is only part of a square
+_OPERATOR_BATCHES = 4  # in one task
 _BATCH = 2**17  # numbers in one stack of matrices
 
 
@@ -40,16 +43,15 @@ def orderings(n_groups: int, seed: int, draw: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Draws:
-    """Sums over draws of their mean gains, and of the squares of these."""
+    """Sums of the draws' mean gains, and what gives their spread. A batch is scored as one."""
 
     played: Played
-    squares: np.ndarray
+    squares: np.ndarray  # over the batches, of their sum squared over their size
     count: int
+    n_batches: int
 
     def __add__(self, other: "Draws") -> "Draws":
-        return Draws(
-            self.played + other.played, self.squares + other.squares, self.count + other.count
-        )
+        return Draws(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def mean(self) -> Played:
@@ -58,40 +60,92 @@ class Draws:
     @property
     def standard_error(self) -> np.ndarray:
         spread = np.maximum(self.squares - self.played.share**2 / self.count, 0)
-        return np.sqrt(spread / (self.count * (self.count - 1)))
+        return np.sqrt(spread / (self.count * (self.n_batches - 1)))
 
 
 def play_sampled(
     games: list[Game], shape: tuple[int, int], seed: int, draws: range, adjusted: bool = False
 ) -> Draws:
     """Sum the (direction, group) shares of `games` over the given draws."""
-    total = Draws(Played(np.zeros(shape), np.zeros(shape)), np.zeros(shape), 0)
-    for draw in draws:
-        square = orderings(shape[1], seed, draw)
-        share, share_adj = np.zeros(shape), np.zeros(shape)
+    total = Draws(Played(np.zeros(shape), np.zeros(shape)), np.zeros(shape), 0, 0)
+    # Applying operators costs as much as a draw, so they are first summed over several.
+    by_operators = any(game.targets is not None for game in games)
+    n_batches = min(len(draws), _OPERATOR_BATCHES) if by_operators else len(draws)
+    for batch in (draws[start::n_batches] for start in range(n_batches)):
+        square = np.vstack([orderings(shape[1], seed, draw) for draw in batch])
+        shares = np.zeros((2, *shape))
         for game in games:
-            for batch, gains, ranks in _prefixes(game, square):
-                share[game.directions] += _by_group(batch, gains) / len(square)
-                if adjusted and (fit := game.fit):
-                    rank = ranks[..., None] + fit.covariate_rank
-                    values = by_formula(gains + fit.covariate_r2, rank, fit.n_rows)
-                    share_adj += _by_group(batch, values) / len(square)
-        total += Draws(Played(share, share_adj), share**2, 1)
+            sums = _by_directions if game.targets is None else _by_operators
+            found = sums(game, square, adjusted) / draw_size(shape[1])
+            shares[: len(found), game.directions] += found
+        total += Draws(Played(shares[0], shares[1]), shares[0] ** 2 / len(batch), len(batch), 1)
     return total
 
 
 def play_margins(games: list[Game], shape: tuple[int, int], stored: Coalitions) -> Played:
     """The stored coalitions, exactly: rotations of one ordering put each group first and last."""
     groups, found = np.arange(shape[1]), []
-    for game in games:
+    for game in map(_with_directions, games):
         gains, ranks = np.zeros((len(stored), game.n_directions)), np.zeros(len(stored), int)
         for batch, *prefixes in _prefixes(game, (groups[:, None] + groups) % shape[1]):
             for table, prefix in zip((gains, ranks), prefixes, strict=True):
                 table[stored.single[batch[:, 0]]] = prefix[:, 1]
                 table[stored.all_but[batch[:, -1]]] = prefix[:, -2]
                 table[-1] = prefix[0, -1]
-        found.append((np.arange(len(stored)), game.directions, gains, ranks))
+        found.append(Gains(np.arange(len(stored)), ranks, game.directions, gains))
     return Played(np.zeros(shape), np.zeros(shape), tuple(found))
+
+
+def _with_directions(game: Game) -> Game:
+    if game.targets is None:
+        return game
+    gram, cross = np.split(game.root.table, [game.root.table.shape[1]], axis=2)
+    return replace(game, root=GramNodes(np.dstack([gram, cross @ game.targets])), targets=None)
+
+
+def _by_directions(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
+    """(measure, direction, group) sums over these orderings."""
+    sums = np.zeros((1 + adjusted, game.n_directions, square.shape[1]))
+    for batch, gains, ranks in _prefixes(game, square):
+        sums[0] += _by_group(batch, gains)
+        if adjusted and (fit := game.fit):
+            rank = ranks[..., None] + fit.covariate_rank
+            sums[1] += _by_group(batch, by_formula(gains + fit.covariate_r2, rank, fit.n_rows))
+    return sums
+
+
+def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
+    """The same, from a game whose root holds the identity."""
+    fit, n_groups, rank = game.fit, square.shape[1], game.n_carried
+    assert fit is not None
+    operators, of_factors = np.zeros((1 + adjusted, n_groups, rank**2)), np.zeros(n_groups)
+    for batch, columns, _, _, whitened, ranks in _factored(game, square):
+        in_place = np.empty_like(whitened)
+        in_place[np.arange(len(batch))[:, None], columns] = whitened
+        # An adjusted value is its stretch times all the gains so far. So a group's step is its
+        # own gain at the new stretch, and the earlier groups' gains at the rise in stretch.
+        position = np.argsort(batch, axis=1)
+        factors = stretch(ranks + fit.covariate_rank, fit.n_rows)
+        after, rise = (
+            np.take_along_axis(f, position, 1) for f in (factors[:, 1:], np.diff(factors))
+        )
+        of_factors += rise.sum(0)
+        for group, z in zip(
+            game.order, np.split(in_place, game.widths.cumsum()[:-1], 1), strict=True
+        ):
+            flat = z.reshape(z.shape[0] * z.shape[1], rank)
+            operators[0, group] += (flat.T @ flat).ravel()
+            if adjusted:
+                weights = rise * (position > position[:, group, None])
+                weights[:, group] = after[:, group]
+                operators[1] += weights.T @ (z.mT @ z).reshape(len(z), rank**2)
+    sums = game.shares(operators).mT
+    # The whole bank's value is known exactly, and the ridge on dependent columns misses a trace.
+    missed = (len(square) * (fit.r2 - fit.covariate_r2) - sums[0].sum(1))[:, None] / n_groups
+    sums[0] += missed
+    if adjusted:
+        sums[1] += missed * factors[0, -1] - np.outer(1 - fit.covariate_r2, of_factors)
+    return sums
 
 
 def _by_group(batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
@@ -102,27 +156,40 @@ def _by_group(batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
 
 def _prefixes(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """Batches of orderings, with (ordering, prefix, direction) gains and the prefixes' ranks."""
+    for batch, columns, ends, lower, whitened, ranks in _factored(game, square):
+        if game.root.test is None:
+            steps = whitened**2
+        else:
+            steps = _held_out_steps(game.root.test[0], columns, lower, whitened)
+        gains = _cumulate(steps, ends)
+        if fit := game.fit:  # the whole bank's figures are known exactly
+            gains[:, -1] = fit.r2 - fit.covariate_r2
+            gains[..., np.isnan(fit.r2)] = np.nan
+        yield batch, gains, ranks
+
+
+def _factored(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Batches of orderings, each factorised in its own order of the root's columns.
+
+    Gives the batch, that order, where its prefixes end, the Cholesky factors, the whitened
+    right-hand sides and the prefixes' ranks.
+    """
     table, q = game.root.table[0], game.root.table.shape[1]
     slot = np.argsort(game.order)
     widths, starts = game.widths[slot], (game.widths.cumsum() - game.widths)[slot]
     # Dependent columns get a ridge far below the sampling error, in place of pivoting.
     gram = table[:, :q] + DEPENDENT * game.tied.any() * np.eye(q)
-    cross, dead = np.nan_to_num(table[:, q:]), 0 * table[:, q:].sum(0)
+    cross = np.nan_to_num(table[:, q:])
     step = max(_BATCH // max(table.size, 1), 8 if q <= 256 else 1)
     for batch in np.split(square, range(step, len(square), step)):
         ends = np.pad(widths[batch].cumsum(1), [(0, 0), (1, 0)])
         jumps = np.repeat((starts[batch] - ends[:, :-1]).ravel(), widths[batch].ravel())
         columns = jumps.reshape(len(batch), q) + np.arange(q)
         lower, whitened = factor_and_solve(_permuted(gram, columns), cross[columns])
-        if game.root.test is None:
-            steps = whitened**2
-        else:
-            steps = _held_out_steps(game.root.test[0], columns, lower, whitened)
-        gains = _cumulate(steps, ends) + dead
         ranks = _cumulate(diagonal(lower) ** 2 > REGULAR * game.tied.any(), ends)
-        if fit := game.fit:  # the whole bank's figures are known exactly
-            gains[:, -1], ranks[:, -1] = fit.r2 - fit.covariate_r2, fit.rank
-        yield batch, gains, ranks
+        if game.fit:
+            ranks[:, -1] = game.fit.rank
+        yield batch, columns, ends, lower, whitened, ranks
 
 
 def _permuted(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
