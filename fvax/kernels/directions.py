@@ -16,6 +16,7 @@ from fvax.kernels.tolerances import NO_VARIANCE
 _FULL_SPECTRUM = 2048
 # Entries of a vector that are this close, relatively, are equally large.
 _TIE = 1e-6
+_IN_CACHE = 2**15  # numbers
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,15 @@ class Principal(Rotation):
         total = summary.total
         mean = by_encoder(total.y_mean[None], n_encoders)
         if isinstance(summary.shards, KeptRows):
-            rows = by_encoder(summary.shards.y, n_encoders) - summary.shards.x[:, :1] * mean
+            rows = by_encoder(summary.shards.y, n_encoders)
             if len(self.spanning) < rows.shape[2]:
+                rows = rows - summary.shards.x[:, :1] * mean
                 return with_fixed_signs(np.linalg.svd(rows, full_matrices=False).Vh.mT)
-            products = rows.mT @ rows
+            products = np.stack([own.T @ own for own in rows])
         else:
             assert summary.target_blocks is not None
-            products = summary.target_blocks.sum(0) - total.weight * mean.mT * mean
+            products = summary.target_blocks.sum(0)
+        products -= total.weight * mean.mT * mean
         return with_fixed_signs(np.linalg.eigh(products).eigenvectors[..., ::-1])
 
     def separated(self, variance: np.ndarray, left_out: np.ndarray, n_rows: float) -> np.ndarray:
@@ -152,9 +155,11 @@ def part_variances(summary: Summary, parts: np.ndarray) -> np.ndarray:
     """(part, direction) variances with each of the (part, shard) parts left out in turn."""
     total, shards = summary.total, summary.shards
     if isinstance(shards, KeptRows):
-        member = parts[:, shards.shard].astype(float)
-        y = shards.y - shards.x[:, :1] * total.y_mean
-        inside, weight = member @ y**2, member @ shards.x[:, :1] ** 2
+        member, mean = parts[:, shards.shard].astype(float), total.y_mean
+        inside, weight = np.zeros((len(parts), len(mean))), member @ shards.x[:, :1] ** 2
+        step = max(_IN_CACHE // len(mean), 1)
+        for at in (slice(start, start + step) for start in range(0, len(shards.y), step)):
+            inside += member[:, at] @ (shards.y[at] - shards.x[at, :1] * mean) ** 2
     else:
         inside, weight = parts @ shards.y_squares(total.y_mean), parts @ shards.weight[:, None]
     return (variances(summary) - inside) / (total.weight - weight)

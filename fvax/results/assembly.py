@@ -86,13 +86,15 @@ def assemble(
     `coords` is as xarray takes them. `warn` gets the warnings that are known at the call.
     """
     table, encoders = VARIABLES[kind], study.latent.encoders
-    coords = _common_coords(study, sample) | coords
+    coords = _common_coords(study, sample, table) | coords
     if clashes := sorted({*table, *coords, *OWN_DIMS} & set(encoders)):
         raise ValueError(
             f"The latent's dimension {clashes[0]!r} has a name that results use for something "
             f"else. Rename it: latent.rename({{{clashes[0]!r}: 'encoder'}})."
         )
-    labelled = xr.Coordinates({**encoders, **coords})
+    labelled = xr.Coordinates(
+        {name: _coordinate(name, own) for name, own in (encoders | coords).items()}
+    )
     shared = {**shared, "n_dropped": Quantity.of(study.n_dropped)}
     for warning in study.warnings:
         warn(warning)
@@ -112,15 +114,20 @@ def assemble(
         "fvax_settings": json.dumps(settings),
     }
     ds = xr.Dataset(variables, labelled, attrs)
-    ds = ds.set_coords([name for name in variables if table[name].coordinate])
-    return ds if any("fold" in own.dims for own in variables.values()) else ds.drop_vars("fold")
+    return ds.set_coords([name for name in variables if table[name].coordinate])
 
 
-def _common_coords(study: Study, sample: Sample) -> dict[str, Any]:
-    coords = {
-        "direction": labels(sample.targets.directions.labels),
-        "fold": np.arange(sample.resampling.n_folds),
-    }
+def _coordinate(name: str, given: Any) -> Any:
+    """Spare xarray its search of text for dates, which costs more than a small fit's game."""
+    if isinstance(given, tuple):
+        return xr.Variable(given[0], given[1], fastpath=True)
+    return pd.Index(given, object) if given.dtype == object else given
+
+
+def _common_coords(study: Study, sample: Sample, table: dict[str, Variable]) -> dict[str, Any]:
+    coords = {"direction": labels(sample.targets.directions.labels)}
+    if any("fold" in row.dims for row in table.values()):
+        coords["fold"] = np.arange(sample.resampling.n_folds)
     return coords | ({"latent": labels(study.latent.columns)} if sample.targets.rotation else {})
 
 
@@ -135,7 +142,7 @@ def _variable(
     attrs, sizes = {"long_name": row.long_name}, coords.sizes
     if row.coordinate and not any(isinstance(own.blocks[0][0], Lazy) for own in stack):
         known = np.array([own.blocks[0][0] for own in stack], row.dtype)
-        return xr.Variable(dims, known.reshape([sizes[dim] for dim in dims]), attrs)
+        return xr.Variable(dims, known.reshape([sizes[dim] for dim in dims]), attrs, fastpath=True)
     leading = row.dims[0] if stack[0].leading_chunks else None
     chunked = {"level": (1,) * len(stack), "direction": sample.targets.listed_chunks}
     chunked |= {leading: stack[0].leading_chunks} if leading else {}

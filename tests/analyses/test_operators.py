@@ -110,8 +110,11 @@ def test_the_choice_of_game_counts_all_that_is_asked():
     y, x, _ = oracles.correlated(600, 16, [1] * 22)
     assert way(y, x) == "exact"
     assert way(y, x, n_bootstrap=200) == way(y, x, cv_shares=True) == "sampled"
-    x[:, 0] = x[:, 1] + 1e-7 * x[:, 0]
-    assert way(y, x) == way(y, xr.DataArray(x).chunk(100)) == "sampled"
+    _, pairs, groups = oracles.correlated(600, 16, [2] * 20)
+    assert way(y, pairs, groups=groups) == "exact"
+    pairs[:, 0] = pairs[:, -1] + 1e-7 * pairs[:, 0]
+    for features in (pairs, xr.DataArray(pairs).chunk(100)):
+        assert way(y, features, groups=groups) == "sampled"
     layers = xr.DataArray(np.broadcast_to(y, (400, *y.shape)), dims=("layer", "sample", "latent"))
     assert way(y, x[:, 1:17], cv_shares=True) == "exact"
     assert way(layers, x[:, 1:17], cv_shares=True) == "sampled"

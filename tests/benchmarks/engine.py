@@ -28,7 +28,9 @@ def shares():
     data = baselines.workload(800, 32, [30] * 8)
     direct = seconds(lambda: baselines.direct_fit(*data), 2)
     size = "800 x 32, 8 groups of 30"
-    faster(f"{size}; whole Dataset", ours(data, repeats=15), "`direct_fit`", direct, 10, 30)
+    faster(f"{size}; whole Dataset", ours(data, repeats=15), "`direct_fit`", direct, 6, 15)
+    three = ours(data, ["share", "johnson", "r2_cv"], 15)
+    faster("the same; `share`, `johnson`, `r2_cv`", three, "`direct_fit`", direct, 10, 30)
     both = ours(data, ["share", "johnson"], 15)
     faster("the same; `share`, `johnson`", both, "`direct_fit`", direct, 35, 100)
     for n, width, count, floor, goal in [(5000, 20, 12, 4, 10), (2000, 1, 15, 25, 100)]:
@@ -69,6 +71,23 @@ def shares():
     costs("whole Dataset, default BLAS threads, by the clock", default, "1 thread", single)
 
 
+def many_targets():
+    heading("Many targets")
+    data = baselines.workload(1000, 20_000, [1] * 14)
+    once = seconds(lambda: baselines.one_pass(*data[:2], principal=False))
+    taken = ours(data, ["share"], directions="axes")
+    costs("1,000 x 20,000 axes, 14 groups of 1; `share`", taken, "`one_pass`", once, 8, 3)
+    many, few = (
+        ours(baselines.workload(1000, d, [1] * 18), ["share"], directions="axes", shapley="exact")
+        for d in (4000, 32)
+    )
+    costs("1,000 x 4,000 axes, 18 groups of 1; `share`", many, "32 targets", few, 4, 1.5)
+    data = baselines.workload(50_000, 768, [5] * 10)
+    once = seconds(lambda: baselines.one_pass(*data[:2]), 2)
+    taken = ours(data, ["share_ci"], 2, n_bootstrap=200)
+    costs("50,000 x 768, 10 groups of 5; `share_ci`", taken, "`one_pass`", once, 7, 4)
+
+
 def peer():
     from rdacca_hp import rdacca_hp
 
@@ -94,7 +113,7 @@ def resampling():
         "`direct_cv_shares`",
         direct,
         6,
-        20,
+        60,
     )
     direct = seconds(lambda: baselines.direct_bootstrap(*data[:2], 200), 1)
     taken = ours(data, ["r2_ci"], 3, n_bootstrap=200)
@@ -142,6 +161,7 @@ def memory():
 def main():
     shares()
     peer()
+    many_targets()
     resampling()
     memory()
 

@@ -23,31 +23,34 @@ def row_dependence(design: np.ndarray, targets: np.ndarray) -> float:
     time; and after, since what they explain could drown the dependence.
     """
     x, y = (np.asarray(part, float) for part in (design, targets))
-    keys = _sort_keys(x)
-    x, y = _centred(x), _centred(y)
+    centred = _centred(x)
+    keys = _sort_keys(x, centred)
+    x, y = centred, _centred(y)
     x_floor, y_floor = AGREEMENT * squares(x), NO_SHARE * squares(y)
     if 0 < keys.shape[1] <= len(x) // 3:
         x, y = np.hsplit(_residuals(_centred(keys), np.hstack([x, y])), [x.shape[1]])
     seen, others = _persistence(y, y_floor), np.flatnonzero(squares(x) > x_floor)
     if seen <= dependence_limit(len(x)) and len(others) <= min(len(x) // 2, _MAX_COLUMNS):
-        seen = max(seen, _persistence(_residuals(x.take(others, axis=1), y), y_floor))
+        x = x if len(others) == x.shape[1] else x.take(others, axis=1)
+        seen = max(seen, _persistence(_residuals(x, y), y_floor))
     return seen
 
 
 def _persistence(y: np.ndarray, floor: np.ndarray) -> float:
     """The columns' pooled lag-1 correlation, or that of a column in which it is beyond doubt."""
-    y = y[:, squares(y) > floor]
     products, norms = y[1:] * y[:-1], squares(y)
-    lagged = products.sum(0)
+    live = norms > floor
+    lagged, norms, spread = products.sum(0)[live], norms[live], squares(products)[live]
     # Judged against the products' own spread, so that two spikes side by side prove nothing.
-    certain = (lagged > 0.3 * norms) & (lagged > 6 * np.sqrt(squares(products)))
+    certain = (lagged > 0.3 * norms) & (lagged > 6 * np.sqrt(spread))
     return float(np.max((lagged / norms)[certain], initial=lagged.sum() / (norms.sum() or 1)))
 
 
-def _sort_keys(x: np.ndarray) -> np.ndarray:
+def _sort_keys(x: np.ndarray, centred: np.ndarray) -> np.ndarray:
     """Columns that span what the rows may be sorted by: class labels, or a measurement's curves."""
-    centred = _centred(x)
     x = x[:, np.einsum("ij,ij->j", centred[1:], centred[:-1]) > 0.5 * squares(centred)]
+    if not x.size:
+        return x
     moves = np.sign(np.diff(x, axis=0))
     n_changes = np.count_nonzero(moves, axis=0)
     n_turns = np.array([np.count_nonzero(np.diff(own[own != 0])) for own in moves.T], int)
@@ -81,7 +84,8 @@ def _holds_classes(column: np.ndarray) -> bool:
 def _centred(columns: np.ndarray) -> np.ndarray:
     """Columns less their means; a constant one is exactly 0."""
     shifted = columns - columns[0]
-    return shifted - shifted.mean(0)
+    shifted -= shifted.mean(0)
+    return shifted
 
 
 def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:

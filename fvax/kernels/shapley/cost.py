@@ -83,8 +83,8 @@ class Size:
         wide = left + carried
         if self.dependence == "near":
             rows = min(self.rank, 2 * (left + width) + 3)
-            work = rows * wide * (3 * _PASS + 4 * width * _FLOP) + 3 * _LAPACK * (left > 1)
-            work += (3 * _LAPACK + _EIGEN * rows * width) * (width > 1)
+            work = rows * wide * (_PASS + 4 * width * _FLOP)
+            work += (_LAPACK + _EIGEN * rows * width / 2) * (width > 1)
         else:
             work = wide * (2 * _PASS * left + _PASS * width + 2 * _FLOP * width * (width + left))
             work += (_LAPACK / 3 + 8 * width**2) * (width > 1)

@@ -97,75 +97,73 @@ class _Tree:
     def shares(self) -> np.ndarray:
         """(measure, direction, group)."""
         empty = np.zeros(1, np.int64)
-        of_factors = self._descend(self.root, empty, empty, 0)[:, 2:, 0]
+        of_factors = self._play(self.root, empty, empty, 0)[:, 2:, 0]
         shares = self.game.shares(self.sums)
         if len(shares) > 1 and (fit := self.game.fit):
             # The adjusted value is 1 - factor * (1 - covariate_r2 - gain), and the 1 has no share.
             shares[1] -= of_factors[1, :, None] * (1 - fit.covariate_r2)
         return shares[:, np.argsort(self.game.order)].mT
 
-    def _descend(
-        self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, depth: int
-    ) -> np.ndarray:
-        """Play the subtrees of these nodes, and give the (measure, 2 + later group, node) weights.
+    def _play(self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, start: int) -> np.ndarray:
+        """Play the subtrees of these nodes, for their (measure, 2 + later group, node) weights.
 
-        They say what all the coalitions below a node count toward the share of an earlier group
+        Those say what all the coalitions below a node count toward the share of an earlier group
         that the node has, of one that it lacks, and of each group still to come.
         """
-        if depth == self.n_groups:
-            return self._final_weights(masks, ranks, depth)
-        count, bits = len(masks), self.piece[0]
-        weights, going = None, np.ones(count, bool)
-        if depth and self.game.tied.any() and (full := ranks >= self.full_rank).any():
-            # A saturated node gains nothing more. One piece alone answers for its coalitions.
-            going = ~(full & nodes.spent())
-            weights = self._final_weights(masks, ranks, depth) * (bits >> depth == 0)
-        if not going.all():
-            parts = [np.flatnonzero(going)] if going.any() else []
-        elif count > 1 and max(nodes.table.size, 2 * count * self._node_size) > self.limit:
-            parts = [np.arange(count // 2), np.arange(count // 2, count)]
+        (bits, fixed), trail = self.piece, []
+        for depth in range(start, self.n_groups):
+            if (weights := self._in_parts(nodes, masks, ranks, depth)) is not None:
+                break
+            nodes, gain, added = nodes.branch(self.widths[depth], self.game.tied[depth])
+            payoff, taken = self._payoff(gain, len(masks)), masks | 1 << depth
+            raised = np.minimum(ranks + added, self.full_rank)
+            # Of the pieces that pass this taker, the one that goes on by skipping keeps it.
+            if self.stored is not None and (depth >= fixed or bits >> depth == 1):
+                self._keep(payoff, taken, raised - ranks, depth)
+            trail.append((depth, masks, payoff))
+            masks, ranks = np.concatenate([masks, taken]), np.concatenate([ranks, raised])
+            if depth < fixed:
+                side = slice(bits >> depth & 1, (bits >> depth & 1) + 1)
+                nodes, masks, ranks = self._some(nodes, side), masks[side], ranks[side]
         else:
-            return self._branch(nodes, masks, ranks, depth)
-        if weights is None:
-            weights = np.empty((len(self.factors), 2 + self.n_groups - depth, count))
-        for part in parts:
-            at = slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part
-            weights[..., at] = self._descend(self._some(nodes, at), masks[at], ranks[at], depth)
+            weights = self._final_weights(masks, ranks, self.n_groups)
+        for depth, masks, payoff in reversed(trail):
+            if depth < fixed:  # the other side is another piece's
+                weights = weights * (np.arange(2) == bits >> depth & 1)
+            skip, take = weights[..., : len(masks)], weights[..., len(masks) :]
+            self._add(payoff, masks, take, depth)
+            both = skip + take
+            weights = np.hstack([both[:, :2], skip[:, 1:2] + take[:, :1], both[:, 2:]])
         return weights
 
-    def _branch(self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, depth: int) -> np.ndarray:
-        count, (bits, fixed), taken = len(masks), self.piece, masks | 1 << depth
-        children, gain, added = nodes.branch(self.widths[depth], self.game.tied[depth])
-        raised = np.minimum(ranks + added, self.full_rank)
-        if depth < fixed:
-            side = bits >> depth & 1
-            child = self._some(children, slice(side, side + 1))
-            one = self._descend(child, (masks, taken)[side], (ranks, raised)[side], depth + 1)
-            below = np.zeros((*one.shape[:2], 2))
-            below[..., side] = one[..., 0]
-        else:
-            both = np.concatenate([masks, taken]), np.concatenate([ranks, raised])
-            below = self._descend(children, *both, depth + 1)
-        skip, take = below[..., :count], below[..., count:]
-        payoff = self._payoff(gain, count)
-        self._add(payoff, masks, take, depth)
-        # Of the pieces that pass this taker, the one that goes on by skipping keeps it.
-        if self.stored is not None and (depth >= fixed or bits >> depth == 1):
-            self._keep(payoff, taken, raised - ranks, depth)
-        weights = np.empty((len(below), below.shape[1] + 1, count))
-        np.add(skip[:, :2], take[:, :2], out=weights[:, :2])
-        np.add(skip[:, 1], take[:, 0], out=weights[:, 2])
-        np.add(skip[:, 2:], take[:, 2:], out=weights[:, 3:])
-        return weights
+    def _in_parts(
+        self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, depth: int
+    ) -> np.ndarray | None:
+        """As `_play`, for a stack that has saturated nodes or is too large; None for any other."""
+        count = len(masks)
+        if depth and self.game.tied.any() and (full := ranks >= self.full_rank).any():
+            going = np.flatnonzero(~(full & nodes.spent()))
+            if len(going) < count:
+                # A saturated node gains nothing more. One piece alone answers for its coalitions.
+                weights = self._final_weights(masks, ranks, depth) * (self.piece[0] >> depth == 0)
+                if len(going):
+                    weights[..., going] = self._play(
+                        nodes[going], masks[going], ranks[going], depth
+                    )
+                return weights
+        if count == 1 or max(nodes.table.size, 2 * count * self._node_size) <= self.limit:
+            return None
+        halves = slice(0, count // 2), slice(count // 2, count)
+        return np.dstack(
+            [self._play(self._some(nodes, at), masks[at], ranks[at], depth) for at in halves]
+        )
 
     @property
     def _node_size(self) -> int:
         return self.n_games * self.game.n_carried
 
-    def _some(self, nodes: Nodes, at: slice | np.ndarray) -> Nodes:
-        if isinstance(at, slice):
-            return nodes[at.start * self.n_games : at.stop * self.n_games]
-        return nodes[at]
+    def _some(self, nodes: Nodes, at: slice) -> Nodes:
+        return nodes[at.start * self.n_games : at.stop * self.n_games]
 
     def _final_weights(self, masks: np.ndarray, ranks: np.ndarray, depth: int) -> np.ndarray:
         """For nodes to which no later group adds anything: those are null players."""
