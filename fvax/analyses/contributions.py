@@ -10,12 +10,12 @@ from fvax.exceptions import warn_at_caller
 from fvax.graph.contributions import contribution_quantities, model_folds, ridge_folds
 from fvax.graph.facts import sample_facts
 from fvax.inputs import Options, read_study
-from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe
+from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe, takes_weights
 from fvax.inputs.options import Chunks, Folds, Missing, Splitter, check_choice, whole_number
 from fvax.kernels.ordered.scores import Experiment, Method, Metric
 from fvax.results.assembly import assemble, group_coords
 
-_SHARED_SETTINGS = ("missing", "cv", "n_folds", "seed", "subjects")
+_SHARED_SETTINGS = ("missing", "cv", "n_folds", "seed", "covariates", "weights", "subjects")
 
 
 def contributions(
@@ -30,8 +30,10 @@ def contributions(
     scale: bool | Mapping[Any, bool] = True,
     pca: int | Mapping[Any, int | None] | None = None,
     n_repeats: int = 50,
-    cv: Folds | Splitter = "blocked",
+    cv: Folds | Splitter = "auto",
     n_folds: int = 5,
+    covariates: Any = None,
+    weights: Any = None,
     subjects: Any = None,
     missing: Missing = "raise",
     seed: int = 0,
@@ -53,7 +55,9 @@ def contributions(
         Every group, once. By default the groups' own order.
     model : scikit-learn regressor or pipeline, optional
         It is cloned, and shown all targets at once; one that takes a single target is fitted to
-        each. By default the ridge of `fvax.decompose`, with a penalty for each target.
+        each. A group splitter of its own gets the `subjects`. A `RidgeCV` with only `alphas` set
+        is solved by a faster route to the same fit, without a call to its `fit`. By default the
+        ridge of `fvax.decompose`, with a penalty for each group and target.
     metric : {"r2", "r"} or function
         R², Pearson's r, or `metric(y_true, y_predicted)`, where more is better. A function takes
         (row, target) arrays and returns a score for each target, or takes one target at a time.
@@ -66,10 +70,14 @@ def contributions(
     n_repeats : int
         The number of shuffles. A linear model scored by "r2" or "r" needs none: it gets the mean
         over all shuffles, in closed form.
+    covariates : table or array, optional
+        Always in the model, ahead of every group, and never shuffled.
+    weights : array, (sample,), optional
+        As in `fvax.decompose`. A model and a metric of your own get them as `sample_weight`.
     cv, n_folds, subjects, missing, chunks
-        As in `fvax.decompose`, but folds are contiguous by default.
+        As in `fvax.decompose`.
     seed : int
-        Fixes folds, shuffles, and any `random_state` that the model leaves at None.
+        Fixes folds, shuffles, and any `random_state` left at None in the model or within it.
 
     Returns
     -------
@@ -79,7 +87,8 @@ def contributions(
 
     References
     ----------
-    The three methods are those of the project *feature-specific-contribution*.
+    The three methods are those of the project *feature-specific-contribution*. A penalty for each
+    group is known as banded ridge, which the package `himalaya` implements by another search.
 
     Examples
     --------
@@ -99,30 +108,39 @@ def contributions(
     options = Options(
         directions="axes", missing=missing, cv=cv, n_folds=n_folds, seed=seed, chunks=chunks
     )
-    estimator = None if model is None else own_model(model, options.seed)
-    study = read_study(targets, features, groups, options, subjects=subjects).one_hot()
+    estimator = None if model is None else own_model(model, options.seed, weights is not None)
+    if weights is not None and callable(metric) and not takes_weights(metric):
+        raise TypeError("weights were given, so a metric of your own must take sample_weight.")
+    study = read_study(
+        targets,
+        features,
+        groups,
+        options,
+        covariates=covariates,
+        weights=weights,
+        subjects=subjects,
+    ).one_hot()
     positions = read_order(order, study.groups)
     recipe = read_recipe(study, positions, method, scale, pca)
     experiment = Experiment(method, recipe, metric, n_repeats, options.seed)
 
     design = design_of(study, study.bank)
-    sample = open_sample(study, [design], "contributions", experiment, estimator)
+    asked = "contributions", experiment, estimator, study.subjects
+    sample = open_sample(study, [design], *asked, repeated=estimator is None)
     check_folds(sample.resampling.plan, experiment)
     if estimator is None:
-        summaries = sample.summarise(design)
-        folds = ridge_folds(sample, design, summaries, experiment)
+        folds = ridge_folds(sample, design, experiment)
     else:
-        summaries = sample.summarise(design_of(study, None))
-        folds = model_folds(sample, design, summaries, experiment, estimator)
+        folds = model_folds(sample, design, experiment, estimator, study.subjects)
     quantities = contribution_quantities(folds, experiment, options.chunk("fold"))
-    quantities |= sample_facts(sample, summaries)
+    quantities |= sample_facts(sample, folds.chunks)
 
     names = [study.groups[group] for group in positions]
     common = recorded_settings(study, sample)
     recorded = {name: common[name] for name in _SHARED_SETTINGS} | {
         "method": method,
         "order": names,
-        "model": None if model is None else " ".join(repr(estimator).split()),
+        "model": estimator and " ".join(repr(estimator.model).split()),
         "metric": metric
         if isinstance(metric, str)
         else f"{getattr(metric, '__name__', 'metric')}()",

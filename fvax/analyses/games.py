@@ -94,7 +94,8 @@ def _seconds(study: Study, sample: Sample, plays: Sequence[Play]) -> float:
             held_out = replace(
                 play, size=replace(each, dependence="none"), chunks=(each.n_directions,)
             )
-            seconds += len(plan.test) * trees * _WITH_TEST_ROWS * held_out.work(False) / 1e9
+            folds = len(plan.test) * (plan.n_repeats if isinstance(play, ExactPlay) else 1)
+            seconds += folds * trees * _WITH_TEST_ROWS * held_out.work(False) / 1e9
     return seconds
 
 

@@ -21,10 +21,13 @@ def design_of(study: Study, bank: Bank | None) -> Design:
     return Design(parts, precision, len(study.covariates.columns))
 
 
-def open_sample(study: Study, designs: Sequence[Design], *determinants: object) -> Sample:
+def open_sample(
+    study: Study, designs: Sequence[Design], *determinants: object, repeated: bool = True
+) -> Sample:
     """The rows, folds and directions that `designs` share; cv="auto" inspects the first.
 
-    `determinants` are all else that decides the analysis's tasks.
+    `determinants` are all else that decides the analysis's tasks. `repeated` lets few rows have
+    their folds repeated.
     """
     latent, options = study.latent, study.options
     n_encoders = prod(len(own) for own in latent.encoders.values())
@@ -32,7 +35,7 @@ def open_sample(study: Study, designs: Sequence[Design], *determinants: object) 
     targets = Targets(
         latent.values, n_encoders, latent.precision, directions, options.chunk("direction")
     )
-    resampling = plan_resampling(study.n_rows, study.subjects, options)
+    resampling = plan_resampling(study.n_rows, study.subjects, options, repeated)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
     rows = targets, designs, study.weights, resampling, study.group_of
     graph = Graph(*rows, *labels, options.recorded(), options.chunks, *determinants)

@@ -134,7 +134,7 @@ def _choose(profile: Profile, j: int, capacity: Capacity) -> tuple[str, int]:
 
 
 def _fit(profile: Profile, j: int, kind: str, width: int, capacity: Capacity) -> Basis:
-    name, distinct = profile.sources[j], profile.seen.distinct[j]
+    name, distinct, counts = profile.sources[j], profile.seen.distinct[j], profile.seen.counts[j]
     if width == 0:
         return Constant()
     if kind == "one-hot":
@@ -143,9 +143,9 @@ def _fit(profile: Profile, j: int, kind: str, width: int, capacity: Capacity) ->
         period = profile.periods.get(j, float(distinct[-1] - distinct[0]))
         return fit_fourier(name, distinct, period, capacity.harmonics, profile.table.precision[j])
     if kind == "hurdle" and not distinct.all():
-        rest = fit_spline(name, distinct[distinct != 0], width - 1)
+        rest = fit_spline(name, distinct[distinct != 0], counts[distinct != 0], width - 1)
         return Hurdle((f"{name}_on", *rest.columns), rest)
-    return fit_spline(name, distinct, min(width, capacity.spline_df))
+    return fit_spline(name, distinct, counts, min(width, capacity.spline_df))
 
 
 def _angles_note(inferred: dict[str, float]) -> str:

@@ -1,4 +1,4 @@
-"""B-splines with knots at quantiles of a column's distinct values."""
+"""B-splines whose knots leave enough rows under every basis function."""
 
 from dataclasses import dataclass
 from math import factorial
@@ -6,9 +6,7 @@ from math import factorial
 import numpy as np
 
 from fvax.bases.basis import Basis, Constant, Linear
-
-# In interquartile ranges beyond the quartiles.
-_FAR_FENCE, _WILD = 3, 8
+from fvax.bases.survey import ENOUGH_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,43 +34,61 @@ class Spline:
         np.matmul(self.coefficients, powers.reshape(-1, len(x)), out=out)
 
 
-def fit_spline(name: str, distinct: np.ndarray, df: int) -> Basis:
-    """A basis of `df` columns, where `df` is below the number of `distinct` values."""
+def fit_spline(name: str, distinct: np.ndarray, counts: np.ndarray, df: int) -> Basis:
+    """A basis of at most `df` columns, where `df` is below the number of `distinct` values."""
+    # A value counts by its rows, but only until they are enough. So knots are at quantiles of the
+    # distinct values where rows abound, and cannot tie on a column of mostly zeros.
+    support = np.minimum(counts, ENOUGH_ROWS)
+    body = _body(distinct, support, df)
+    df = min(df, max(int(support[body].sum()) // ENOUGH_ROWS - 1, 1))
     if df < 2:
         return Linear((name,)) if df else Constant()
     from scipy.interpolate import BSpline  # slow to import, and only splines need it
 
-    degree, ends = min(3, df), distinct[[0, -1]]
-    distinct = _body(distinct, df)
-    # Quantiles of all the values would tie on a column of mostly zeros, and lose rank.
-    at = np.linspace(0, len(distinct) - 1, df - degree + 2)
-    breaks = np.unique(np.interp(at, np.arange(len(distinct)), distinct))
+    degree, breaks = min(3, df), _breaks(distinct[body], support[body], df)
     df = len(breaks) + degree - 2
-    unit = (breaks - breaks[0]) / np.diff(breaks).mean()
+    step = np.diff(breaks).mean()
+    unit = (breaks - breaks[0]) / step
     splines = BSpline(np.pad(unit, degree, mode="edge"), np.eye(df + 1)[:, 1:], degree)
-    taylor = [
-        splines(unit[:-1], nu=power) * np.diff(unit)[:, None] ** power / factorial(power)
-        for power in range(1, degree + 1)
-    ]
-    if distinct[0] > ends[0] or distinct[-1] < ends[1]:
-        # A cubic would swing wildly on its way to an outlier that the training rows lack.
-        reach = np.abs(ends - breaks[[0, -1]])
-        tails = splines(unit[[0, -1]], nu=1) * reach[:, None] / np.diff(breaks).mean()
-        first, last = np.split(tails, 2)
-        taylor = [
-            np.vstack([first * (i == 0), own, last * (i == 0)])[
-                np.r_[reach[0], unit[1:], reach[1]] > 0
-            ]
-            for i, own in enumerate(taylor)
+    taylor = np.array(
+        [
+            splines(unit[:-1], nu=power) * np.diff(unit)[:, None] ** power / factorial(power)
+            for power in range(1, degree + 1)
         ]
-        breaks = np.union1d(breaks, ends)
+    )
+    reach = np.abs(distinct[[0, -1]] - breaks[[0, -1]]) / step
+    if reach.any():
+        # Beyond the body each function goes on at its mean slope, which all the rows decide.
+        inside = (distinct[body] - breaks[0]) / step
+        slope = np.polyfit(inside, splines(inside), 1, w=np.sqrt(support[body]))[0]
+        taylor = np.pad(taylor, [(0, 0), (1, 1), (0, 0)])
+        taylor[0, [0, -1]] = np.outer(reach, slope)
+        taylor = taylor[:, np.r_[reach[0], unit[1:], reach[1]] > 0]
+        breaks = np.union1d(breaks, distinct[[0, -1]])
     columns = tuple(f"{name}_bs{i + 1}" for i in range(df))
     return Spline(columns, breaks, degree, np.concatenate(taylor).T.copy())
 
 
-def _body(distinct: np.ndarray, df: int) -> np.ndarray:
-    """The values that a spline may bend over: all, or of a wild column, those in Tukey's fences."""
-    low, high = np.quantile(distinct, [0.25, 0.75])
-    beyond = np.maximum(low - distinct, distinct - high) / (high - low)
-    inside = distinct[beyond <= _FAR_FENCE]
-    return inside if beyond.max() > _WILD and len(inside) > 2 * df else distinct
+def _breaks(distinct: np.ndarray, support: np.ndarray, df: int) -> np.ndarray:
+    """Knots at even steps of the support, from the first value to the last."""
+    place = support.cumsum() - support / 2
+    return np.unique(np.interp(np.linspace(place[0], place[-1], max(df - 1, 2)), place, distinct))
+
+
+def _body(distinct: np.ndarray, support: np.ndarray, df: int) -> slice:
+    """The values that a spline may bend over.
+
+    An end is cut back while the outer half of its last interval holds only a handful of rows: a
+    cubic would swing wildly there when the training rows lack them.
+    """
+    start, stop = 0, len(distinct)
+    while df > 1 and support[start:stop].sum() > 4 * ENOUGH_ROWS:
+        values, own = distinct[start:stop], support[start:stop]
+        breaks = _breaks(values, own, df)
+        low, high = (int(rows.cumsum().searchsorted(ENOUGH_ROWS)) for rows in (own, own[::-1]))
+        low *= int(values[low] > breaks[:2].mean())
+        high *= int(values[-1 - high] < breaks[-2:].mean())
+        if not (low or high):
+            break
+        start, stop = start + low, stop - high
+    return slice(start, stop)

@@ -7,7 +7,8 @@ from operator import getitem, mul, sub
 import numpy as np
 
 from fvax.graph.games import ExactPlay, Play, SampledPlay, total
-from fvax.graph.sample import INNER_TASKS, Chunk, Design, Sample
+from fvax.graph.ridge import Ridge
+from fvax.graph.sample import Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, Value, attribute, step
 from fvax.kernels.directions import variances
@@ -27,7 +28,7 @@ from fvax.kernels.regression import (
     partial_correlations,
     regress,
 )
-from fvax.kernels.ridge.held_out import held_out_games, inner_errors, score_fold
+from fvax.kernels.ridge.held_out import budget_model, held_out_games, score_fold
 from fvax.kernels.shapley import payoffs
 from fvax.kernels.shapley.coalitions import alone, unique
 from fvax.kernels.shapley.sampled import draw_size
@@ -41,6 +42,7 @@ class BudgetSettings:
     cv_shares: bool
     fold_chunk: int
     intervals: bool
+    in_sample: bool = True  # False for a bank so wide that it gets held-out figures alone
 
 
 class Budget:
@@ -50,23 +52,34 @@ class Budget:
         self.sample, self.graph, self.settings = sample, sample.graph, settings
         self.n_covariates, self.play = design.n_covariates, settings.play
         self.each, self.steps = sample.each, sample.steps
-        self.chunks: list[Chunk] = sample.summarise(design)
-        self.whole = [chunk.whole for chunk in self.chunks]
-        self.by_shard = [chunk.by_shard for chunk in self.chunks]
-        self.tabulated = list(map(sample.tabulated, self.chunks))
-        self.variance = self.each(variances, self.whole)
-        self.fit = self.each(regress, self.whole, self.n_covariates)
-        self.games = self.play.games(self.graph, [step(list, [fit]) for fit in self.fit])
+        self.ridge = Ridge(sample, design, budget_model(self.play.players, self.n_covariates))
+        # The cheapest summaries that describe the directions.
+        self.chunks = self.ridge.chunks
+        self.variance = self.each(variances, [chunk.whole for chunk in self.chunks])
+        self.adjustment = step(_adjustment, self.chunks[0].whole, sample.plan)
         self.by_direction: dict[str, list[Lazy]] = {}
         self.quantities: dict[str, Quantity] = {}
+        # Without an in-sample game to tell, a group counts if it has columns.
+        self.present: object = self.play.players.widths > 0
+        if settings.in_sample:
+            self._fit(design)
+        elif isinstance(self.play, SampledPlay):
+            self.play = replace(self.play, draws=range(self.play.first_draws))
+        self._held_out()
+        self.quantities |= {name: Quantity.of(*own) for name, own in self.by_direction.items()}
 
+    def _fit(self, design: Design) -> None:
+        chunks, self.tabulated = self.chunks, self.ridge.summaries
+        if self.ridge.real_rows:
+            chunks = self.sample.summarise(design)
+            self.tabulated = list(map(self.sample.tabulated, chunks))
+        self.whole = [chunk.whole for chunk in chunks]
+        self.by_shard = [chunk.by_shard for chunk in chunks]
+        self.fit = self.each(regress, self.whole, self.n_covariates)
+        self.games = self.play.games(self.graph, [step(list, [fit]) for fit in self.fit])
         present = [self.graph.call(payoffs.has_columns, own) for own in self.games]
         self.present = present * (len(self.chunks) // len(present))
-        outcomes = self._in_sample()
-        self._adjusted(outcomes)
-        self._held_out()
-        for name, chunks in self.by_direction.items():
-            self.quantities[name] = Quantity.of(*chunks)
+        self._adjusted(self._in_sample())
         rho, rho_adj = (self.total(self.by_direction[name]) for name in ("r2", "r2_adj"))
         self._facts(null_r2=step(_floor, rho, rho_adj, self.fit[0], self.jackknife[0]))
 
@@ -134,22 +147,19 @@ class Budget:
             first = self.by_shard[0], plan, fit[0], knife[0]
             self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
         self._facts(enough_units=self.enough_units)
-        self.adjustment = step(_adjustment, self.whole[0], plan)
 
     def _held_out(self) -> None:
         n_folds, c = self.sample.resampling.n_folds, self.n_covariates
-        data = self.tabulated, self.sample.plan, c
-        inner = [self.each(inner_errors, *data, piece, INNER_TASKS) for piece in range(INNER_TASKS)]
-        scored = [self.each(score_fold, *data, fold, *inner) for fold in range(n_folds)]
-        folds = [list(chunk) for chunk in zip(*scored, strict=True)]
+        folds = self.ridge.score(score_fold)
         self.by_direction["r2_cv"] = self.steps(payoffs.held_out_r2, folds)
         self.by_direction["covariate_r2_cv"] = self.steps(payoffs.held_out_covariate_r2, folds, c)
         chunks = even_chunks(n_folds, self.settings.fold_chunk)
         blocks = [self.steps(payoffs.fold_r2, [own[at] for own in folds]) for at in spans(chunks)]
         self.quantities["r2_fold"] = Quantity(blocks, chunks)
         if self.settings.cv_shares:
+            data = self.ridge.sources, self.ridge.summaries, self.sample.plan, c, self.play.players
             games = (
-                self.each(held_out_games, *data, self.play.players, fold, scored[fold])
+                self.each(held_out_games, *data, fold, [own[fold] for own in folds])
                 for fold in range(n_folds)
             )
             played = [self.play.play(self.graph, own, in_sample=False) for own in games]

@@ -133,7 +133,7 @@ class SampledPlay(Play):
 
     name = "sampled"
     seed: int
-    draws: Lazy | None = None  # a range
+    draws: Lazy | range | None = None
 
     @property
     def first_draws(self) -> int:

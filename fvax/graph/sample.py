@@ -25,9 +25,6 @@ from fvax.kernels.summary.shards import (
     with_weight,
 )
 
-# Tasks that share the inner folds of one chunk of directions.
-INNER_TASKS = 5
-
 
 @dataclass(frozen=True)
 class Targets:
@@ -78,6 +75,9 @@ class Design:
     precision: np.ndarray
     n_covariates: int
 
+    def without_columns(self) -> "Design":
+        return Design((np.empty((self.parts[0].shape[0], 0)),), np.empty(0), 0)
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -113,20 +113,21 @@ class Sample:
 
     def each(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
         """A task for each chunk of directions; list arguments give each its own item."""
-        return [self.graph.call(function, *own) for own in self._spread(args)]
+        return [self.graph.call(function, *own) for own in self.spread(args)]
 
     def steps(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
         """The same as `each`, for calls too cheap for a task."""
-        return [step(function, *own) for own in self._spread(args)]
+        return [step(function, *own) for own in self.spread(args)]
 
     def total(self, variances: Sequence[Value], values: Sequence[Value]) -> Lazy:
         """Each encoder's variance-weighted mean over the whole latent space."""
         targets = self.targets
         return step(weighted_total, *map(targets.spanning, (variances, values)), targets.n_encoders)
 
-    def summarise(self, design: Design) -> list[Chunk]:
+    def summarise(self, design: Design, keep: bool = False) -> list[Chunk]:
+        """With `keep`, the summaries hold the rows however many they are."""
         graph, targets = self.graph, self.targets
-        reduced = [self._reduce(design, values) for values in targets.sets]
+        reduced = [self._reduce(design, values, keep) for values in targets.sets]
         if rotation := targets.rotation:
             ((summary, origin, _),) = reduced
             if not self.loadings:
@@ -154,7 +155,8 @@ class Sample:
         weights = [None] * len(sizes) if self.weights is None else self._cut(self.weights, sizes)
         return [step(Rows, x, y, own) for (*x, y), own in zip(slabs, weights, strict=True)]
 
-    def _spread(self, args: tuple[object, ...]) -> list[list[object]]:
+    def spread(self, args: tuple[object, ...]) -> list[list[object]]:
+        """Each chunk's arguments: its own item of a list, and all else as it is."""
         chunks = range(len(self.targets.chunks))
         return [[arg[j] if isinstance(arg, list) else arg for arg in args] for j in chunks]
 
@@ -169,11 +171,11 @@ class Sample:
         block = m // self.targets.n_encoders if self.targets.rotation else 1
         return self.resampling.most_shards * (p * (p + m) + m * block) // (p + m)
 
-    def _reduce(self, design: Design, targets: Matrix) -> tuple[Lazy, Lazy, bool]:
+    def _reduce(self, design: Design, targets: Matrix, keep: bool) -> tuple[Lazy, Lazy, bool]:
         """The summary, the targets' origin, and whether the summary holds the rows."""
         graph, (n, m) = self.graph, targets.shape
         precisions = design.precision, self.targets.precision
-        if n <= 1.25 * self._rows_in_summary(1 + len(design.precision), m):
+        if keep or n <= 1.25 * self._rows_in_summary(1 + len(design.precision), m):
             (rows,) = self.rows(design.parts, targets, (n,))
             origins = graph.call(Rows.origins, rows, *precisions)
             return graph.call(keep_rows, rows, origins), step(getitem, origins, 1), True

@@ -1,6 +1,7 @@
 """Check what `contributions` is asked for: the order, the preparation, the model and the folds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from fvax.inputs.names import as_name, listing, repeated
 from fvax.inputs.options import whole_number
 from fvax.inputs.study import Study
 from fvax.kernels.inference.resampling import Plan
-from fvax.kernels.ordered.preparation import Recipe
+from fvax.kernels.ordered.estimators import Estimator
 from fvax.kernels.ordered.scores import Experiment
+from fvax.kernels.ridge.preparation import Recipe
 
 # Past this many rows, the limit on folds leaves each of them many.
 _FEW_ROWS = 2**16
@@ -52,8 +54,9 @@ def read_recipe(study: Study, order: list[int], method: str, scale: Any, pca: An
     return Recipe(columns, tuple(map(bool, scales)), tuple(widths), method == "permute_current")
 
 
-def own_model(model: Any, seed: int) -> Any:
+def own_model(model: Any, seed: int, weighted: bool) -> Estimator:
     """An unfitted copy of a regressor, seeded wherever its `random_state` was left open."""
+    from sklearn import get_config
     from sklearn.base import clone, is_classifier
 
     if isinstance(model, type):
@@ -72,10 +75,40 @@ def own_model(model: Any, seed: int) -> Any:
             "regressor, such as RidgeCV(), or None for fvax's own ridge."
         )
     model = clone(model, safe=False)
-    for key, value in model.get_params().items() if hasattr(model, "get_params") else ():
-        if value is None and key.rpartition("__")[2] == "random_state":
-            model.set_params(**{key: seed % 2**32})
-    return model
+    _seed(model, seed % 2**32)
+    return Estimator(model, get_config(), _weight_argument(model) if weighted else None)
+
+
+def _seed(part: Any, seed: int) -> None:
+    """Reach every estimator and splitter within, those among a search's candidates included."""
+    if getattr(part, "random_state", 0) is None and not isinstance(part, type):
+        part.random_state = seed
+    if hasattr(part, "get_params") and not isinstance(part, type):
+        part = part.get_params(deep=False)
+    if isinstance(part, Mapping | list | tuple):
+        for each in part.values() if isinstance(part, Mapping) else part:
+            _seed(each, seed)
+
+
+def _weight_argument(model: Any) -> str:
+    """The keyword under which the model's `fit` takes the rows' weights."""
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_argument(last)}"
+    if takes_weights(model.fit):
+        return "sample_weight"
+    raise TypeError(
+        f"weights were given, but {type(model).__name__}.fit takes no sample_weight. Pass a model "
+        "that does, or None for fvax's own ridge."
+    )
+
+
+def takes_weights(function: Callable[..., Any]) -> bool:
+    parameters = signature(function).parameters.values()
+    return any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters)
 
 
 def check_folds(plan: Plan, experiment: Experiment) -> None:
@@ -87,7 +120,9 @@ def check_folds(plan: Plan, experiment: Experiment) -> None:
         raise ValueError(
             f"A fold trains on under 2 of the {plan.n_rows} rows. Pass more rows, or other folds."
         )
-    if (plan.test @ rows).min() < 2 and (experiment.shuffled or experiment.metric != "r2"):
+    if (plan.test @ rows).min() < 2 and (
+        experiment.method != "concat" or experiment.metric != "r2"
+    ):
         raise ValueError(
             "A fold has a single test row, which can be neither shuffled nor scored on its own. "
             "Lower n_folds, or use method='concat' with metric='r2'."

@@ -7,7 +7,7 @@ NumPy alone. It has no triangular solver, hence the two here.
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, EXHAUSTED
+from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION
 
 _BLOCK = 32
 _MANY = 64  # matrices
@@ -106,13 +106,6 @@ def least_squares(
     # Reversing the order of the unknowns makes the upper-triangular system a lower one.
     coefficients[pivots[::-1]] = solve_lower(lower.mT[:, ::-1, ::-1].copy(), whitened[:, ::-1])[0]
     return scale * coefficients
-
-
-def stand_in(products: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """(rank, k) rows with these (k, k) products, whose rounding goes by the squared `norms`."""
-    size = np.sqrt(norms)
-    unit = reciprocal(size, size > 0)
-    return pivoted_root(products * unit * unit[:, None], EXHAUSTED)[0] * size
 
 
 def whitener(gram: np.ndarray, tied: int = 0) -> tuple[np.ndarray, np.ndarray | int]:

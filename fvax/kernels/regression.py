@@ -15,7 +15,6 @@ from fvax.kernels.linalg import (
     span,
     squares,
 )
-from fvax.kernels.ridge.path import Products
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import AGREEMENT, DEPENDENT, NO_VARIANCE, REGULAR
@@ -96,7 +95,7 @@ def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
     test = summary.subset(part)
     train = summary.total - test
     fitted = least_squares(train.xx, train.xy, diagonal(summary.total.xx), DEPENDENT)
-    return np.maximum(Products(test.xx, test.xy, test.yy).errors(fitted), 0)
+    return np.maximum(test.yy + np.einsum("km,km->m", fitted, test.xx @ fitted - 2 * test.xy), 0)
 
 
 def correlations(summary: Summary, n_covariates: int) -> np.ndarray:

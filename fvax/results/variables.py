@@ -193,6 +193,8 @@ CONTRIBUTIONS = _table(
     _row("score_fold", "fold direction", "the score in one fold", "held-out", warnings=_FOLDED),
     _row("score_shuffled", "direction", "held-out score with every group shuffled", "held-out",
          warnings=_FOLDED),
+    _row("covariate_score", "direction", "held-out score before any group enters", "held-out",
+         warnings=_FOLDED),
     _row("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
     _row("variance_fraction", "direction", "share of all the targets' variance"),
     _fact("pca_variance", "group", "share of the group's variance that PCA kept", "float64"),

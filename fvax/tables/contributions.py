@@ -41,7 +41,8 @@ def run_experiments(
     pca : int
         Keep this many principal components of each wider group; 0 keeps groups whole.
     **options
-        Those of `fvax.contributions`, such as `metric`, `cv` and `seed`.
+        Those of `fvax.contributions`, such as `metric`, `cv` and `seed`. Folds are contiguous
+        by default.
 
     Returns
     -------
@@ -58,7 +59,7 @@ def run_experiments(
 
     check_choice("exp, the method,", exp, get_args(Method))
     levels = _levels(hierarchy, len(open_source(X, "features").columns))
-    options.setdefault("metric", "r")
+    options = {"metric": "r", "cv": "blocked"} | options
     ds = contributions(
         y,
         X,

@@ -1,24 +1,32 @@
 """The screen: how much the whole bank explains, with no attribution."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fvax.analyses.decompose import decompose
+from fvax.exceptions import SlowGameWarning
 from fvax.results.compute import compute
 from fvax.tables.frames import check_tabular, frame, with_total
 
 
 def direction_r2(
-    df_latent: Any, df_feat: Any, *, progress: bool | None = None, **options: Any
+    df_latent: Any,
+    df_feat: Any,
+    groups: Any = None,
+    *,
+    progress: bool | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Tabulate the R² of the whole bank on each direction. No Shapley game is played.
 
     Parameters
     ----------
-    df_latent, df_feat
-        The `latent` and `features` of `fvax.decompose`.
+    df_latent, df_feat, groups
+        The `latent`, `features` and `groups` of `fvax.decompose`. Groups matter only to `r2_cv`,
+        whose ridge has a penalty for each.
     progress : bool, optional
         Overrules `fvax.set_progress`.
     **options
@@ -28,7 +36,7 @@ def direction_r2(
     -------
     DataFrame
         `variance_fraction`, `r2`, `r2_cv` and `noise` for each direction. The last row,
-        `weighted_sum`, holds the `rho` and `rho_cv` of a full decomposition.
+        `weighted_sum`, holds the `rho` and `rho_cv` of a full decomposition with the same groups.
 
     Examples
     --------
@@ -37,7 +45,8 @@ def direction_r2(
     >>> list(fvax.direction_r2(latent, features).index[[0, -1]])
     ['PC0', 'weighted_sum']
     """
-    lazy = check_tabular(decompose(df_latent, df_feat, lambda _: "bank", **options))
+    with warnings.catch_warnings(action="ignore", category=SlowGameWarning):
+        lazy = check_tabular(decompose(df_latent, df_feat, groups, **options))
     ds = compute(lazy[["variance_fraction", "r2", "r2_cv", "rho", "rho_cv"]], progress)
     r2 = with_total(ds, "r2")
     columns = {

@@ -123,7 +123,7 @@ def test_alone_is_what_decompose_finds_for_the_group_by_itself(n, collinear, cv)
     shared = ["alone", "loading", "variance_fraction", "well_separated"]
     oracles.assert_same(ds[shared], budget[shared])
     for name, columns in groups.items():
-        single = fvax.decompose(y, raw[columns], cv=cv)
+        single = fvax.decompose(y, raw[columns], {name: columns}, cv=cv)
         assert_allclose(ds.alone_cv.sel(group=name), single.r2_cv, atol=1e-8)
 
 

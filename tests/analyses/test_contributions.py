@@ -228,7 +228,7 @@ def test_nothing_is_learned_from_test_rows(method, model):
             return np.zeros(y.shape[1])
 
         ds = run(y, x, labels, method=method, model=model, cv=cv, pca=2, metric=record, n_repeats=1)
-        return seen[0], ds.pca_variance
+        return seen[:3], ds.pca_variance  # the constant from either side, then the first fit
 
     before = predictions(y, x)
     y[150:], x[175:] = 9 - 5 * y[150:], 20 * x[175:, ::-1] + 3

@@ -39,7 +39,7 @@ def test_building_runs_no_task():
         (
             ["share", "share_adj", "johnson"],
             "play_exact",
-            ["score_fold", "inner_errors", "replicate"],
+            ["score_fold", "inner_splits", "replicate"],
         ),
         (["r2_ci", "rho_ci"], "replicate_r2", ["play_", "replicate_shares", "score_fold"]),
     ],

@@ -41,7 +41,11 @@ def regrouped_and_refit(new, options, lazy):
 def test_merging_equals_a_refit(options, lazy):
     found, refit = regrouped_and_refit({"sp": ["s", "p"], "r": ["r"], "q": ["q"]}, options, lazy)
     assert set(refit) - set(found) == {"share_boot", "share_ci", "global_share_ci"}
-    oracles.assert_same(found, refit[list(found)])
+    # Held-out figures keep the penalties that the groups had before.
+    held_out = [name for name in found if name.endswith(("_cv", "_fold"))]
+    oracles.assert_same(found, refit[list(found)], skip=held_out)
+    oracles.assert_same(found[held_out], refit[held_out], atol=2e-3)
+    assert_allclose(found.share_cv.sum("group"), found.r2_cv, atol=1e-12)
     assert list(found.feature_group) == list(refit.feature_group)
     assert list(found.group_color) == [0, 2, 1]
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVR
 
-from fvax.kernels.ordered.estimators import fit_model
+from fvax.kernels.ordered.estimators import Estimator, fit_model
 from tests.oracles import correlated
 
 
@@ -49,7 +49,7 @@ PLAIN = linear_model.Ridge()
 @pytest.mark.parametrize("n_targets", [1, 2])
 def test_a_model_counts_as_linear_only_if_it_is(model, linear, n_targets):
     y, x, _ = correlated(60, n_targets, [3])
-    fit = fit_model(model, x, y - y.min() + 1)
+    fit = fit_model(Estimator(model, {}), x, y - y.min() + 1)
     a, b = 5 * x[:30], 5 * x[30:]
     affine = np.allclose(fit.predict((a + b) / 2), (fit.predict(a) + fit.predict(b)) / 2)
     assert fit.linear == affine == linear

@@ -16,7 +16,9 @@ def test_defaults_are_pearson_r_ridge_cv_and_twenty_components(method):
     y, x, hierarchy = correlated(200, 4, [25, 2, 1])
     found = getattr(fvax, f"contrib_{method}")(x, y, hierarchy)
     model = RidgeCV(np.logspace(-2, 8, 20), gcv_mode="svd")
-    ds = fvax.contributions(y, x, hierarchy, method=method, model=model, metric="r", pca=20)
+    ds = fvax.contributions(
+        y, x, hierarchy, method=method, model=model, metric="r", pca=20, cv="blocked"
+    )
     assert type(found) is np.ndarray and found.shape == (3, 4)
     np.testing.assert_allclose(found, ds.contribution.T, atol=1e-9)
     np.testing.assert_array_equal(fvax.run_experiments(method, x, y, hierarchy), found)

@@ -165,9 +165,10 @@ def test_names_that_a_table_needs_are_refused():
 
 
 def test_the_screen_gives_the_full_fits_totals_exactly_and_attributes_nothing(calls):
-    table = fvax.direction_r2(*data())
+    groups = {"x": ["kind", "b"], "y": ["c", "a"]}
+    table = fvax.direction_r2(*data(), groups)
     assert set(calls) == {"score_fold"}
-    decomp = fvax.FeatureGroundedDecomposition(*data(), {"x": ["kind", "b"], "y": ["c", "a"]})
+    decomp = fvax.FeatureGroundedDecomposition(*data(), groups)
     assert list(table) == ["variance_fraction", "r2", "r2_cv", "noise"]
     assert list(table.loc["weighted_sum"]) == [1, decomp.rho, decomp.rho_cv, 1 - decomp.rho]
     assert_array_equal(table["r2_cv"][:-1], decomp.r2_cv)

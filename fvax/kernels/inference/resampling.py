@@ -14,6 +14,8 @@ _PARTS = 10  # of the jackknife
 _INNER = 5
 _RANDOM_BLOCKS = 100  # that serve all the replicates
 _TIME_BLOCKS = 20  # contiguous; one of them is also the gap beside a test block
+# One cut into folds is steady from about this many rows. Its spread goes as 1 / n below that.
+_STEADY_ROWS, _MOST_REPEATS = 520, 32
 _PAGE = 2**16  # past this many rows, positions are drawn a page at a time
 
 
@@ -22,6 +24,7 @@ class Stream(IntEnum):
     CUTS = 1
     ORDERINGS = 2
     SHUFFLES = 3
+    REPEATS = 4
 
 
 def generator(seed: int, stream: Stream, *item: int) -> np.random.Generator:
@@ -45,6 +48,7 @@ class Plan:
     parts: np.ndarray  # (part, shard)
     block: np.ndarray  # (shard,) the block that replicates move as one
     row_shards: np.ndarray | None = None  # where a row's position alone does not decide
+    n_repeats: int = 1  # of the folds. With more than one, each unit is a shard.
 
     @property
     def n_shards(self) -> int:
@@ -67,6 +71,16 @@ class Plan:
             ]
             positions = np.concatenate(drawn)[start % _PAGE :][: stop - start]
         return self.edges.searchsorted(positions, "right") - 1
+
+    def repeats(self) -> list["Plan"]:
+        """The plan itself, then one for each further repeat, with the units dealt anew."""
+        plans = [self]
+        for repeat in range(1, self.n_repeats):
+            at = generator(self.seed, Stream.REPEATS, repeat).permutation(self.n_shards)
+            outer = replace(self, test=self.test[:, at], train=self.train[:, at])
+            inner_test, inner_train = self.inner_test[:, at], self.inner_train[:, at]
+            plans.append(replace(outer, inner_test=inner_test, inner_train=inner_train))
+        return plans
 
     def inner_folds(self, fold: int, adjacent_only: bool) -> list[tuple[np.ndarray, np.ndarray]]:
         """(train, test) pairs in a fold's training set; or only the two beside the fold."""
@@ -99,10 +113,12 @@ def make_plan(
     seed: int,
     replicates: bool = False,
     subjects: np.ndarray | None = None,
+    repeated: bool = False,
 ) -> Plan:
     """Folds of `unit`, in finer shards if `replicates` are wanted.
 
-    `subjects` gives each row the position of its subject.
+    `subjects` gives each row the position of its subject. If folds may be `repeated`, few rows
+    get so many repeats that the seed hardly matters.
     """
     length = n_rows if subjects is None else int(subjects.max()) + 1
     gap = 1 if unit == "block" else 0
@@ -116,7 +132,10 @@ def make_plan(
     n_blocks = min(_TIME_BLOCKS if gap else _RANDOM_BLOCKS if replicates else _PARTS, length)
     sets = [stretches(n_folds), stretches(n_folds, gap), stretches(_INNER), stretches(_INNER, gap)]
     sets += [stretches(min(_PARTS, length)), stretches(n_blocks)]
-    edges = np.unique(np.concatenate(sets))[:-1]
+    n_repeats = int(np.clip((_STEADY_ROWS / n_rows) ** 2, 1, _MOST_REPEATS))
+    if not repeated or gap or length <= n_folds:
+        n_repeats = 1
+    edges = np.unique(np.concatenate(sets))[:-1] if n_repeats == 1 else np.arange(length)
     test, near, inner, inner_near, parts, blocks = (
         (ends[:, :1] <= edges) & (edges < ends[:, 1:]) for ends in sets
     )
@@ -126,7 +145,7 @@ def make_plan(
         row_shards = shards.astype(np.min_scalar_type(len(edges)))[subjects]
     n_units = n_blocks if gap else length
     masks = test, ~near, inner, ~inner_near, parts, blocks.argmax(0)
-    return Plan(unit, n_units, n_rows, seed, edges, *masks, row_shards)
+    return Plan(unit, n_units, n_rows, seed, edges, *masks, row_shards, n_repeats)
 
 
 def subject_positions(codes: np.ndarray, seed: int, shuffle: bool) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.linalg import reciprocal
 from fvax.kernels.regression import regress
-from fvax.kernels.ridge.held_out import inner_errors, score_fold
+from fvax.kernels.ridge.held_out import budget_model, score_fold
+from fvax.kernels.ridge.nested import inner_splits, outer_splits
+from fvax.kernels.shapley.game import Players
 from fvax.kernels.shapley.payoffs import held_out_r2
 from fvax.kernels.summary.conditioning import Conditioning, Origin, condition
 from fvax.kernels.summary.moments import Moments
@@ -23,10 +25,13 @@ def held_out_alone(summary: Summary, plan: Plan, groups: tuple[np.ndarray, ...])
     """(direction, group) held-out R², with each group choosing its own penalties."""
     scores = []
     for own in map(_Narrower(summary), groups):
-        inner = inner_errors(own, plan, 0, 0, 1)
-        scores.append(
-            held_out_r2([score_fold(own, plan, 0, f, inner) for f in range(len(plan.test))])
-        )
+        model = budget_model(Players(np.zeros(len(own.conditioning.size) - 1, int), 1), 0)
+        inner = [inner_splits(own, [own], plan, model, 0, 1)]
+        folds = [
+            score_fold(outer_splits(own, own, plan, model, fold), inner, model, fold, own, 0)
+            for fold in range(len(plan.test))
+        ]
+        scores.append(held_out_r2(folds))
     return np.transpose(scores)
 
 

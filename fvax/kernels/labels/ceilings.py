@@ -71,12 +71,13 @@ def held_out(
     families: Sequence[Tally], summary: Summary, plan: Plan, labelled: np.ndarray
 ) -> np.ndarray:
     """Pooled over the folds. A pattern that training never saw gets the training rows' mean."""
-    centre = summary.total.y_mean
-    scale = _inverse(np.sum([summary.subset(test).y_squares(centre) for test in plan.test], axis=0))
+    centre, repeats = summary.total.y_mean, plan.repeats()
+    folds = [pair for own in repeats for pair in zip(own.train, own.test, strict=True)]
+    scale = _inverse(np.sum([summary.subset(test).y_squares(centre) for _, test in folds], axis=0))
     r2 = np.full((len(scale), len(labelled)), np.nan)
     for group, own in zip(np.flatnonzero(labelled), families, strict=True):
         cells, gain = _Cells(own), 0.0
-        for train, test in zip(plan.train, plan.test, strict=True):
+        for train, test in folds:
             weight, sums = cells.within(train)
             mean = sums * reciprocal(weight, weight > 0)[:, None]
             mean[weight == 0] = sums.sum(0) / (weight.sum() or 1)

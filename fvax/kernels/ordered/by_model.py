@@ -1,128 +1,151 @@
 """Ordered contributions from the rows themselves: for a user's model, or a user's metric."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fvax.kernels.inference.resampling import Plan, Stream, generator
-from fvax.kernels.linalg import squares, stand_in
-from fvax.kernels.ordered.by_ridge import RidgeFits
-from fvax.kernels.ordered.estimators import Predictor, fit_model
-from fvax.kernels.ordered.preparation import Preparation, Recipe, prepare
-from fvax.kernels.ordered.scores import Experiment, Scored, Truth, shuffled_products
+from fvax.kernels.linalg import least_squares, reciprocal, squares
+from fvax.kernels.ordered.estimators import Estimator, Predictor, fit_model
+from fvax.kernels.ordered.scores import Experiment, Scored, Truth
+from fvax.kernels.ridge.preparation import prepare
 from fvax.kernels.summary.shards import Rows
+from fvax.kernels.tolerances import DEPENDENT, NO_SHARE
 
 # Shuffled copies are predicted together, up to about this many numbers: each call has a price.
 _BATCH = 2**21
+# A constant prediction is scored from either side, at this fraction of the targets' spread.
+_NUDGE = 1e-6
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 
+@dataclass(frozen=True)
+class PreparedRows:
+    """All the rows as a model sees them in one fold: any covariates, then the groups."""
+
+    x: np.ndarray
+    spans: list[slice]  # of the groups
+    train: np.ndarray  # (row,) masks
+    test: np.ndarray
+    kept: np.ndarray  # (group,) the share of variance that PCA kept
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    """Real test rows, without their weights."""
+
+    x: np.ndarray
+    spans: list[slice]
+    y: np.ndarray
+    weights: np.ndarray | None
+    truth: Truth
+    scale: np.ndarray  # (target,) standard deviations on the training rows
+
+
 def prepare_rows(
-    rows: Rows, precision: np.ndarray, plan: Plan, recipe: Recipe, fold: int
-) -> Preparation:
-    """The recipe, fitted to a fold's training rows."""
-    train = np.asarray(rows.design[0][plan.train[fold, plan.shards()]], float)
-    mean = train.mean(0)
-    varies = np.ptp(train, axis=0) > 2 * precision * np.abs(mean)
-    train -= mean
-    norms = squares(train) * varies
-
-    def fewest_rows() -> np.ndarray:
-        return stand_in(train.T @ train, norms) if len(train) > 2 * len(norms) else train
-
-    return prepare(recipe, norms, len(train), fewest_rows)
+    rows: Rows,
+    precision: np.ndarray,
+    n_covariates: int,
+    plan: Plan,
+    experiment: Experiment,
+    fold: int,
+) -> PreparedRows:
+    """Covariates are standardised. A group that needs nothing is not even centred."""
+    recipe, shards = experiment.recipe, plan.shards()
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    train, test = (own[fold, shards] & (weights > 0) for own in (plan.train, plan.test))
+    given, root = np.hstack(rows.design), np.sqrt(weights[train])[:, None]
+    mean = weights[train] @ given[train] / weights[train].sum()
+    centred = given - mean
+    varies = np.ptp(given[train], axis=0) > 2 * precision * np.abs(mean)
+    norms = squares(centred[train] * root) * varies
+    fixed, features = np.hsplit(centred, [n_covariates])
+    fixed *= np.sqrt(reciprocal(norms / weights[train].sum(), norms > 0))[:n_covariates]
+    # Shuffling what the covariates explain of a group would charge it for their part too.
+    freed = n_covariates > 0 and experiment.method != "concat"
+    if freed:
+        own = fixed[train] * root
+        products = own.T @ own, own.T @ (features[train] * root), squares(own)
+        features -= fixed @ least_squares(*products, DEPENDENT)
+    preparation = prepare(
+        recipe, norms[n_covariates:], weights[train].sum(), features[train] * root
+    )
+    x = np.hstack([fixed, preparation(features)])
+    spans = [slice(at.start + n_covariates, at.stop + n_covariates) for at in recipe.spans]
+    for group, span in enumerate(spans):
+        if recipe.leaves_alone(group) and not freed:
+            x[:, span] = given[:, n_covariates + recipe.columns[group]]
+    return PreparedRows(x, spans, train, test, preparation.kept)
 
 
 def score_model(
     rows: Rows,
     targets: slice,
     live: np.ndarray,
-    plan: Plan,
+    subjects: np.ndarray | None,
+    prepared: PreparedRows,
     experiment: Experiment,
     fold: int,
-    preparation: Preparation,
-    model: Any,
+    model: Estimator,
 ) -> Scored:
     """Fit clones of the model to a fold's training rows, and score its test rows."""
-    train, test = _masks(plan, fold)
-    y, x = rows.targets[:, targets], _prepared(rows, train, preparation, keep_raw=True)
-    x_train, y_train = x[train], np.asarray(y[train], float)
-    fits = (fit_model(model, x_train[:, :width], y_train) for _, width in experiment.fits)
-    return _score(experiment, fold, fits, x[test], y, test, live[targets])
+    train, test, spans, weights = prepared.train, prepared.test, prepared.spans, rows.weights
+    y, live = rows.targets[:, targets], live[targets]
+    x_train, y_train, y_test = prepared.x[train], y[train].astype(float), y[test].astype(float)
+    known = [None if own is None else own[train] for own in (weights, subjects)]
+
+    weights = None if weights is None else weights[test]
+    root = np.ones(len(y_test)) if weights is None else np.sqrt(weights)
+    centre = np.average(y, 0, np.ones(len(y)) if rows.weights is None else rows.weights)
+    truth = Truth(root, root[:, None] * y_test * live, 0, centre * live)
+    predictors = (
+        fit_model(model, x_train[:, :width], y_train, *known) for width in experiment.widths(spans)
+    )
+    return score_predictors(
+        experiment,
+        fold,
+        predictors,
+        HeldOutRows(prepared.x[test], spans, y_test, weights, truth, y_train.std(0)),
+    )
 
 
-def score_ridge(
-    rows: Rows, live: np.ndarray, plan: Plan, experiment: Experiment, fold: int, ridge: RidgeFits
+def score_predictors(
+    experiment: Experiment, fold: int, predictors: Iterable[Predictor], test: HeldOutRows
 ) -> Scored:
-    """Score a fold's ridge fits on its test rows."""
-    train, test = _masks(plan, fold)
-    x, mean = _prepared(rows, train, ridge.preparation), rows.targets[train].mean(0, float)
-    fits = (Predictor.affine(fitted, mean) for fitted in ridge.coefficients)
-    return _score(experiment, fold, fits, x[test], rows.targets, test, live)
-
-
-def _masks(plan: Plan, fold: int) -> tuple[np.ndarray, np.ndarray]:
-    shards = plan.shards()
-    return plan.train[fold, shards], plan.test[fold, shards]
-
-
-def _prepared(
-    rows: Rows, train: np.ndarray, preparation: Preparation, keep_raw: bool = False
-) -> np.ndarray:
-    """All the rows, prepared. With `keep_raw`, a group that needs nothing is not even centred."""
-    (x,), recipe = rows.design, preparation.recipe
-    prepared = preparation(x - x[train].mean(0, float))
-    for group, span in enumerate(recipe.spans):
-        if keep_raw and recipe.leaves_alone(group):
-            prepared[:, span] = x[:, recipe.columns[group]]
-    return prepared
-
-
-def _score(
-    experiment: Experiment,
-    fold: int,
-    fits: Iterable[Predictor],
-    x: np.ndarray,
-    targets: np.ndarray,
-    test: np.ndarray,
-    live: np.ndarray,
-) -> Scored:
-    """`x` holds the test rows, and `targets` all rows, of which `test` marks those."""
-    y, metric = np.asarray(targets[test], float), experiment.metric
-    mean = y.mean(0)
-    centred = y - mean
-    spread = squares(centred) * live
-    truth = Truth(spread, spread + live * len(y) * (mean - targets.mean(0, float)) ** 2)
-
-    def products(prediction: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        level = prediction.mean(0)
-        about = prediction - level
-        return len(y) * (level - mean) ** 2, squares(about), np.einsum("ij,ij->j", about, centred)
+    """`predictors` gives the fit before any group, and then each of the experiment's fits."""
+    metric, truth, x, spans = experiment.metric, test.truth, test.x, test.spans
 
     def built_in(prediction: np.ndarray) -> np.ndarray:
-        return truth.score(metric, *products(prediction))
+        return truth.scores(metric, truth.one * prediction)[0]
 
-    score = _Metric(metric, y, truth.weight(metric) > 0) if callable(metric) else built_in
-    scores = []
-    for (_, width), fit in zip(experiment.fits, fits, strict=True):
+    score = _Metric(metric, test, truth.weight(metric) > 0) if callable(metric) else built_in
+    scores: list[np.ndarray] = []
+    for width, fit in zip(experiment.widths(spans), predictors, strict=True):
         prediction = fit.predict(x[:, :width])
-        scores.append(score(prediction))
-    if callable(metric) or not fit.linear:
-        scores += map(
-            partial(_shuffled_score, experiment, fold, fit, x, score), experiment.shuffled
-        )
-    elif experiment.shuffled:
-        (bias, *own), whole = products(prediction), prediction - prediction.mean(0)
-        for moved in experiment.shuffled:
+        if scores or np.ptp(prediction, axis=0).max() > NO_SHARE * np.abs(prediction).max():
+            scores.append(score(prediction))
+        elif callable(metric):
+            # A correlation is undefined for a constant prediction. This gives it 0.
+            nudge = _NUDGE * np.outer(np.linspace(-1, 1, len(x)), test.scale)
+            scores.append((score(prediction + nudge) + score(prediction - nudge)) / 2)
+        else:
+            scores.append(np.zeros_like(truth.total))
+
+    def parts() -> Iterator[np.ndarray]:
+        for moved in experiment.shuffled(spans):
             still = x.copy()
             still[:, moved] = x[:, moved].mean(0)
-            part = prediction - fit.predict(still)
-            agreement = np.einsum("ij,ij->j", part, centred)
-            expected = shuffled_products(own[0], own[1], whole, part, agreement)
-            scores.append(truth.score(metric, bias, *expected))
+            yield truth.one * (prediction - fit.predict(still))
+
+    if callable(metric) or not fit.linear:
+        shuffle = partial(_shuffled_score, experiment, fold, fit, x, score)
+        scores += map(shuffle, experiment.shuffled(spans))
+    else:
+        scores += truth.scores(metric, truth.one * prediction, parts())[1:]
     return Scored.of(experiment, scores, truth)
 
 
@@ -134,10 +157,9 @@ def _shuffled_score(
     batch, scores = max(_BATCH // (len(x) * (x.shape[1] + fit.n_targets)), 1), []
     for start in range(0, experiment.n_repeats, batch):
         count = min(batch, experiment.n_repeats - start)
+        order = np.concatenate([rng.permutation(len(x)) for _ in range(count)])
         stacked = np.tile(x, (count, 1))
-        stacked[:, moved] = x[
-            np.concatenate([rng.permutation(len(x)) for _ in range(count)]), moved
-        ]
+        stacked[:, moved] = x[order, moved]
         scores += [score(prediction) for prediction in np.split(fit.predict(stacked), count)]
     return np.mean(scores, axis=0)
 
@@ -145,8 +167,10 @@ def _shuffled_score(
 class _Metric:
     """A user's metric of (row, target) arrays or, failing that, of one target at a time."""
 
-    def __init__(self, function: Callable[..., Any], y: np.ndarray, live: np.ndarray) -> None:
-        self.function, self.y, self.live, self.together = function, y, live, True
+    def __init__(self, function: Callable[..., Any], test: HeldOutRows, live: np.ndarray) -> None:
+        weighted = {} if test.weights is None else {"sample_weight": test.weights}
+        self.function, self.y, self.live = partial(function, **weighted), test.y, live
+        self.together = True
 
     def __call__(self, prediction: np.ndarray) -> np.ndarray:
         scores, live = np.zeros(len(self.live)), np.flatnonzero(self.live)

@@ -34,22 +34,39 @@ class Predictor:
         return cls(lambda x: x @ coefficients + intercept, len(intercept), True)
 
 
-def fit_model(model: Any, x: np.ndarray, y: np.ndarray) -> Predictor:
+@dataclass(frozen=True)
+class Estimator:
+    """A user's regressor, and what its tasks must know of the call."""
+
+    model: Any
+    config: dict[str, Any]  # scikit-learn's, which belongs to the thread that set it
+    weight_argument: str | None = None
+
+
+def fit_model(
+    estimator: Estimator,
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    subjects: np.ndarray | None = None,
+) -> Predictor:
     """Fit a clone to all (row, target) targets, or one clone to each if it takes only one.
 
     Tags do not tell which: searches, pipelines and users' classes often misreport it. So the
     model is asked, and a fault of its own is raised by the second attempt.
     """
+    model = estimator.model
     if not x.shape[1]:
-        return Predictor.affine(np.zeros((0, y.shape[1])), y.mean(0))
-    if _is_plain_ridge_cv(model) and (found := tuned_ridge(x, y, np.ravel(model.alphas))):
+        return Predictor.affine(np.zeros((0, y.shape[1])), np.average(y, 0, weights))
+    plain = weights is None and _is_plain_ridge_cv(model)
+    if plain and (found := tuned_ridge(x, y, np.ravel(model.alphas))):
         return Predictor.affine(*found)
     together, apart = [y], list(y.T)
     first, second = (together, apart) if y.shape[1] > 1 else (apart, together)
     try:
-        return _fit_clones(model, x, first)
+        return _fit_clones(estimator, x, first, weights, subjects)
     except (IndexError, TypeError, ValueError):
-        return _fit_clones(model, x, second)
+        return _fit_clones(estimator, x, second, weights, subjects)
 
 
 def is_linear(fitted: Any) -> bool:
@@ -83,17 +100,38 @@ def _is_plain_ridge_cv(model: Any) -> bool:
     return unchanged and proper and bool(((alphas > 0) & np.isfinite(alphas)).all())
 
 
-def _fit_clones(model: Any, x: np.ndarray, targets: list[np.ndarray]) -> Predictor:
-    """One clone for each array of `targets`. All get copies, since a model may work in place."""
+def _with_subjects(model: Any, subjects: np.ndarray | None) -> Any:
+    """A clone whose group splitters are replaced by their splits of these rows' subjects."""
     from sklearn.base import clone
 
-    clones = [clone(model, safe=False) for _ in targets]
-    for own, y in zip(clones, targets, strict=True):
-        own.fit(x.copy(), y.copy())
+    model = clone(model, safe=False)
+    if subjects is not None and hasattr(model, "get_params"):
+        for name, part in model.get_params().items():
+            if "Group" in _own_name(part) and hasattr(part, "split"):
+                model.set_params(**{name: list(part.split(subjects, groups=subjects))})
+    return model
+
+
+def _fit_clones(
+    estimator: Estimator,
+    x: np.ndarray,
+    targets: list[np.ndarray],
+    weights: np.ndarray | None,
+    subjects: np.ndarray | None,
+) -> Predictor:
+    """One clone for each array of `targets`. All get copies, since a model may work in place."""
+    from sklearn import config_context
+
+    model, argument = estimator.model, estimator.weight_argument
+    with config_context(**estimator.config):
+        clones = [_with_subjects(model, subjects) for _ in targets]
+        for own, y in zip(clones, targets, strict=True):
+            own.fit(x.copy(), y.copy(), **({argument: np.array(weights)} if argument else {}))
     n_targets = sum(y.size for y in targets) // len(x)
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        found = np.column_stack([np.asarray(own.predict(rows.copy()), float) for own in clones])
+        with config_context(**estimator.config):
+            found = np.column_stack([np.asarray(own.predict(rows.copy()), float) for own in clones])
         if found.shape != (len(rows), n_targets):
             raise ValueError(
                 f"{type(model).__name__}.predict gave an array of shape {found.shape} for "

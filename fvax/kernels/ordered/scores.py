@@ -1,13 +1,13 @@
 """What the ordered methods score, their closed forms, and how folds are pooled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fvax.kernels.linalg import reciprocal
-from fvax.kernels.ordered.preparation import Recipe
+from fvax.kernels.linalg import reciprocal, squares
+from fvax.kernels.ridge.preparation import Recipe
 from fvax.kernels.tolerances import NO_SHARE, RESOLUTION
 
 Method: TypeAlias = Literal["concat", "permute_below", "permute_current"]
@@ -25,25 +25,36 @@ class Experiment:
     seed: int
 
     @property
-    def fits(self) -> list[tuple[int, int]]:
-        """How many leading groups, and prepared columns, each fit takes. The last takes all."""
-        nested = [(count, span.stop) for count, span in enumerate(self.recipe.spans, 1)]
-        return nested if self.method == "concat" else nested[-1:]
+    def fits(self) -> tuple[int, ...]:
+        """How many leading groups each fit takes. The last takes all."""
+        n_groups = len(self.recipe.widths)
+        return tuple(range(1, n_groups + 1)) if self.method == "concat" else (n_groups,)
 
-    @property
-    def shuffled(self) -> list[slice]:
-        """The prepared columns that are shuffled together for each group."""
-        if self.method == "permute_current":
-            return self.recipe.spans
-        return [slice(0, span.stop) for span in self.recipe.spans if self.method != "concat"]
+    def widths(self, spans: Sequence[slice]) -> list[int]:
+        """How many columns there are before any group, and in each fit, given the groups' own."""
+        return [spans[0].start, *(spans[count - 1].stop for count in self.fits)]
+
+    def shuffled(self, spans: Sequence[slice]) -> list[slice]:
+        """The columns that are shuffled together for each group, given the groups' own."""
+        if self.method == "permute_below":
+            return [slice(spans[0].start, span.stop) for span in spans]
+        return list(spans) if self.method == "permute_current" else []
 
 
-@dataclass(frozen=True)
 class Truth:
-    """A fold's test targets. Arrays are (target,) sums of squares, and 0 for a constant target."""
+    """A fold's test targets, on rows that carry their root weights or stand in for such rows.
 
-    spread: np.ndarray  # about their own mean
-    total: np.ndarray  # about the full sample's mean
+    Sums of squares are (target,), and 0 for a constant target.
+    """
+
+    def __init__(
+        self, one: np.ndarray, y: np.ndarray, leftover: np.ndarray | float, centre: np.ndarray
+    ) -> None:
+        """`one` is the (row,) intercept, and `centre` the full sample's mean."""
+        self.one, self.mass = one[:, None], float(one @ one)
+        self.mean, self.centred = self._centre(y)
+        self.spread = np.maximum(squares(self.centred) + leftover, 0)  # about their own mean
+        self.total = self.spread + self.mass * (self.mean - centre) ** 2
 
     def weight(self, metric: object) -> np.ndarray:
         """The fold's (target,) weight in pooled figures, before it is normalised."""
@@ -51,29 +62,39 @@ class Truth:
             return self.total
         return (self.spread > NO_SHARE * self.total).astype(float)
 
-    def score(
+    def scores(
+        self, metric: object, prediction: np.ndarray, parts: Iterable[np.ndarray] = ()
+    ) -> list[np.ndarray]:
+        """A prediction's "r2" or "r", times the fold's weight; then with each part shuffled.
+
+        Those are means over all shuffles, of an additive part: it keeps its spread, and on average
+        has no product with anything else.
+        """
+        level, whole = self._centre(prediction)
+        bias = self.mass * (level - self.mean) ** 2
+        spread, agreement = squares(whole), _dot(whole, self.centred)
+        scores = [self._score(metric, bias, spread, agreement)]
+        for _, part in map(self._centre, parts):
+            shuffled = spread - 2 * _dot(part, whole - part), agreement - _dot(part, self.centred)
+            scores.append(self._score(metric, bias, *shuffled))
+        return scores
+
+    def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = self.one[:, 0] @ values / (self.mass or 1)
+        return mean, values - self.one * mean
+
+    def _score(
         self, metric: object, bias: np.ndarray, spread: np.ndarray, agreement: np.ndarray
     ) -> np.ndarray:
-        """A prediction's "r2" or "r", times the fold's weight.
-
-        `bias` is n times its squared mean error, `spread` its centred sum of squares, and
-        `agreement` its centred product with the targets. A constant prediction has r = 0.
-        """
+        """A constant prediction has r = 0."""
         if metric == "r2":
             return self.total - np.maximum(bias + self.spread - 2 * agreement + spread, 0)
         varies = (spread > RESOLUTION**2 * self.total) & (self.weight(metric) > 0)
         return np.clip(agreement * np.sqrt(reciprocal(spread * self.spread, varies)), -1, 1)
 
 
-def shuffled_products(
-    spread: np.ndarray, agreement: np.ndarray, whole: np.ndarray, part: np.ndarray, own: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A linear prediction's `spread` and `agreement`, as means over all shuffles of one part.
-
-    `whole` and `part` are centred and (r, target), and `own` is the part's agreement. Once
-    shuffled, the part keeps its spread, and on average has no product with anything else.
-    """
-    return spread - 2 * np.einsum("ij,ij->j", part, whole - part), agreement - own
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", first, second)
 
 
 @dataclass(frozen=True)
@@ -83,19 +104,25 @@ class Scored:
     contribution: np.ndarray  # (target, group)
     score: np.ndarray  # (target,)
     score_shuffled: np.ndarray  # with the last set of columns shuffled
+    covariate_score: np.ndarray  # before any group
     weight: np.ndarray
 
     @classmethod
     def of(cls, experiment: Experiment, scores: Sequence[np.ndarray], truth: Truth) -> "Scored":
-        """From the weighted score of each fit, then that of each shuffled set."""
+        """From the weighted scores: before any group, of each fit, and of each shuffled set."""
         weight = truth.weight(experiment.metric)
-        table = np.where(truth.total > 0 if experiment.metric == "r2" else weight > 0, scores, 0)
+        table = np.where(weight > 0, scores, 0)
         if experiment.method == "concat":
-            return cls(np.diff(table, axis=0, prepend=0).T, table[-1], 0 * weight, weight)
+            return cls(np.diff(table, axis=0).T, table[-1], np.zeros_like(weight), table[0], weight)
+        base, table = table[0], table[1:]
         below = experiment.method == "permute_below"
         drops = -np.diff(table, axis=0) if below else table[0] - table[1:]
         # A shuffle removes a part's signal and adds as much noise: R² falls by twice its worth.
-        return cls(drops.T / (2 if experiment.metric == "r2" else 1), table[0], table[-1], weight)
+        halved = drops.T / (2 if experiment.metric == "r2" else 1)
+        return cls(halved, table[0], table[-1], base, weight)
+
+    def __add__(self, other: "Scored") -> "Scored":
+        return Scored(*map(np.add, vars(self).values(), vars(other).values()))
 
     def select(self, targets: slice) -> "Scored":
         return Scored(*(values[targets] for values in vars(self).values()))

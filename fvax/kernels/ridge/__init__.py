@@ -1,1 +1,4 @@
-"""Ridge regression, its penalties, and held-out R²."""
+"""The one ridge: a penalty for each group and target, chosen on inner folds.
+
+Its solvers take rows: real ones, or as few as have the same products.
+"""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fvax.kernels.linalg import squares
-from fvax.kernels.ridge.path import along_path
+from fvax.kernels.ridge.path import Path
 from fvax.kernels.tolerances import AGREEMENT, WEAK
 
 # Rows are taken about this many numbers at a time, to stay in cache and copy nothing large.
@@ -38,14 +38,15 @@ def tuned_ridge(
     if spectrum[0] + penalties.min() < AGREEMENT * spectrum[-1]:
         return None
     spectrum, scores = np.maximum(spectrum, 0), vectors.T @ xy
-    products, (errors, at_stake) = scores @ scores.T, np.zeros((2, len(penalties)))
+    path = Path(spectrum, penalties, scores @ scores.T)
+    errors, at_stake = np.zeros((2, len(penalties)))
     for features, targets in centred():
         rows, norms = vectors.T @ features.T, squares(targets.T)
         spare = 1 - 1 / n - (1 / (spectrum + penalties[:, None])) @ rows**2
         if spare.min() < WEAK:
             return None
         # Each row's squared residual, summed over targets, is a quadratic form in that row.
-        residuals = norms + along_path(spectrum, penalties, rows, products, scores @ targets.T)
+        residuals = norms + path(rows, scores @ targets.T)
         errors += (residuals / spare**2).sum(1)
         at_stake += (norms / spare**2).sum(1)
     if (errors <= WEAK * at_stake).any():

@@ -42,6 +42,8 @@ class Game:
     # If the root holds the identity in place of the directions: their (rank, direction) values.
     # The game then yields an operator M for each group, and a direction y has the share y'My.
     targets: np.ndarray | None = None
+    # Which of how many repeats of a fold it is. The repeats share out the draws of a sampled game.
+    repeat: tuple[int, int] = (0, 1)
 
     @property
     def n_carried(self) -> int:

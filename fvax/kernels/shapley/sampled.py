@@ -75,9 +75,10 @@ def play_sampled(
         square = np.vstack([orderings(shape[1], seed, draw) for draw in batch])
         shares = np.zeros((2, *shape))
         for game in games:
-            sums = _by_directions if game.targets is None else _by_operators
-            found = sums(game, square, adjusted) / draw_size(shape[1])
-            shares[: len(found), game.directions] += found
+            if weight := _weight(game, batch[0], draws.stop):
+                sums = _by_directions if game.targets is None else _by_operators
+                found = sums(game, square, adjusted) * (weight / draw_size(shape[1]))
+                shares[: len(found), game.directions] += found
         total += Draws(Played(shares[0], shares[1]), shares[0] ** 2 / len(batch), len(batch), 1)
     return total
 
@@ -94,6 +95,13 @@ def play_margins(games: list[Game], shape: tuple[int, int], stored: Coalitions) 
                 table[-1] = prefix[0, -1]
         found.append(Gains(np.arange(len(stored)), ranks, game.directions, gains))
     return Played(np.zeros(shape), np.zeros(shape), tuple(found))
+
+
+def _weight(game: Game, draw: int, n_draws: int) -> float:
+    """How many of all the draws this one stands for in a game; 0 if it is another repeat's."""
+    repeat, period = game.repeat[0], min(game.repeat[1], n_draws)
+    own = range(repeat % period, n_draws, period)
+    return n_draws / len(own) if draw in own else 0
 
 
 def _with_directions(game: Game) -> Game:

@@ -12,6 +12,7 @@ from typing import Literal
 
 import numpy as np
 
+from fvax.kernels.linalg import squares
 from fvax.kernels.summary.conditioning import (
     Conditioning,
     Origin,
@@ -24,6 +25,8 @@ from fvax.kernels.summary.moments import Moments
 # Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
 _SLAB = 2**18
 _TABLE = 2**22
+# With fewer, adding up the shards of a set is slower than multiplying its rows.
+_ROWS_PER_SHARD = 8
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,18 @@ class Summary:
         rows = np.flatnonzero(chosen[self.shards.shard])
         return Moments.of(_take(self.shards.x, rows), _take(self.shards.y, rows))
 
+    def target_products(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `xy` and `yy` of that subset, without the cost of its `xx`."""
+        if 2 * np.count_nonzero(chosen) > len(chosen):
+            xy, yy = self.target_products(~chosen)
+            return self.total.xy - xy, self.total.yy - yy
+        if isinstance(self.shards, Moments):
+            shards = np.flatnonzero(chosen)
+            return _sum_of(self.shards.xy, shards), _sum_of(self.shards.yy, shards)
+        rows = np.flatnonzero(chosen[self.shards.shard])
+        y = _take(self.shards.y, rows)
+        return _take(self.shards.x, rows).T @ y, squares(y)
+
     def with_shards(self, shard: np.ndarray) -> "Summary":
         """Kept rows, now with the (n,) shard of each."""
         assert isinstance(self.shards, KeptRows)
@@ -114,7 +129,9 @@ def tabulate(summary: Summary, n_shards: int) -> Summary:
     """The summary as moments by shard, if small: the many sets of a search are then only sums."""
     kept, total = summary.shards, summary.total
     size = n_shards * (total.xx.size + total.xy.size)
-    if isinstance(kept, KeptRows) and size <= max(_TABLE, kept.x.size + kept.y.size):
+    if not isinstance(kept, KeptRows) or len(kept.x) < _ROWS_PER_SHARD * n_shards:
+        return summary
+    if size <= max(_TABLE, kept.x.size + kept.y.size):
         return replace(summary, shards=kept.by_shard(n_shards))
     return summary
 

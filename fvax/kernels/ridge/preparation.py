@@ -1,13 +1,14 @@
 """Scale, reduce and residualise each group of features, as training rows decide."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from fvax.kernels.directions import with_fixed_signs
 from fvax.kernels.linalg import reciprocal, squares
+from fvax.kernels.ridge.splits import components
 from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, EXHAUSTED
 
 
@@ -20,7 +21,14 @@ class Recipe:
     widths: tuple[int, ...]  # fewer than the group's columns where PCA is to reduce it
     residualise: bool
 
-    @property
+    @classmethod
+    def standard(cls, group_of: np.ndarray, n_groups: int) -> "Recipe":
+        """Each column is scaled, and no more."""
+        widths = np.bincount(group_of, minlength=n_groups)
+        columns = np.split(np.argsort(group_of, kind="stable"), widths.cumsum()[:-1])
+        return cls(tuple(columns), (True,) * n_groups, tuple(widths.tolist()), False)
+
+    @cached_property
     def spans(self) -> list[slice]:
         """Where each group lies among the prepared columns."""
         return [slice(*ends) for ends in pairwise(np.cumsum([0, *self.widths]).tolist())]
@@ -71,18 +79,11 @@ class Preparation:
                 basis = np.hstack([basis, block @ residual.extension])
         return prepared
 
-    def typical_norm(self, n_groups: int) -> float:
-        """The mean squared norm of the leading groups' columns that vary; 1 if there are none."""
-        norms = self.norms[np.concatenate(self.recipe.columns[:n_groups])]
-        return float(norms[norms > 0].mean()) if norms.any() else 1.0
 
-
-def prepare(
-    recipe: Recipe, norms: np.ndarray, n_rows: float, rows: Callable[[], np.ndarray]
-) -> Preparation:
+def prepare(recipe: Recipe, norms: np.ndarray, n_rows: float, centred: np.ndarray) -> Preparation:
     """Fit the recipe to training rows whose columns have these squared norms (0 if constant).
 
-    `rows()` gives the centred rows, or any (r, column) matrix with the same products.
+    `centred` holds the rows, or any (r, column) matrix with the same products.
     """
     n_groups, factors = len(recipe.widths), (norms > 0).astype(float)
     for own, scale in zip(recipe.columns, recipe.scale, strict=True):
@@ -93,7 +94,6 @@ def prepare(
     reduced = list(filter(recipe.reduces, range(n_groups)))
     if not (reduced or recipe.residualise):
         return made
-    centred = rows()
     for group in reduced:
         own, width = recipe.columns[group], recipe.widths[group]
         spectrum, vectors = _principal(centred[:, own] * factors[own])
@@ -117,8 +117,8 @@ def _take(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def _principal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The falling (k,) spectrum of (r, w) rows' products, and its (w, k) eigenvectors."""
     if len(rows) < rows.shape[1]:
-        _, singular, right = np.linalg.svd(rows, full_matrices=False)
-        return singular**2, right.T
+        spectrum, (scores,) = components([rows])
+        return spectrum[::-1], rows.T @ (scores / spectrum)[:, ::-1]
     spectrum, vectors = np.linalg.eigh(rows.T @ rows)
     return np.maximum(spectrum[::-1], 0), vectors[:, ::-1]
 
