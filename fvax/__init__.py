@@ -27,6 +27,7 @@ from fvax.exceptions import (
     SlowGameWarning,
     TooFewUnitsWarning,
 )
+from fvax.inputs.tokens import stack_tokens
 from fvax.results.compute import compute, set_progress
 from fvax.results.diagnostics import diagnostics
 from fvax.results.names import names
@@ -93,6 +94,7 @@ __all__ = [
     "regroup",
     "run_experiments",
     "set_progress",
+    "stack_tokens",
 ]
 
 

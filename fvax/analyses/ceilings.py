@@ -54,7 +54,7 @@ def ceilings(
         Values that count as a missing label, such as "unknown", -1, or 0 for tags. A row is
         unlabeled when all of a group's labels are missing.
     categorical : iterable, optional
-        Columns of numbers to read as labels, and to one-hot encode for `alone`.
+        Columns to read as labels, exactly as spelled, and to one-hot encode for `alone`.
     missing : {"raise", "drop"}
         As in `decompose`, except that a missing label is no error and drops no row.
     directions, weights, subjects, cv, n_folds, seed, chunks
@@ -80,18 +80,16 @@ def ceilings(
     (0.0, 1.0)
     """
     options = Options(
-        directions=directions, missing=missing, cv=cv, n_folds=n_folds, seed=seed, chunks=chunks
+        directions=directions,
+        categorical=categorical,
+        missing=missing,
+        cv=cv,
+        n_folds=n_folds,
+        seed=seed,
+        chunks=chunks,
     )
-    declared = [categorical] if isinstance(categorical, str | int) else categorical
     study = read_study(
-        latent,
-        features,
-        groups,
-        options,
-        weights=weights,
-        subjects=subjects,
-        keep_nan=True,
-        categorical=() if declared is None else declared,
+        latent, features, groups, options, weights=weights, subjects=subjects, keep_nan=True
     )
     return ceilings_result(study, bins, unlabeled, warn_at_caller)
 

@@ -1,5 +1,6 @@
 """The main analysis: what share of each direction's variance each group of features explains."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import xarray as xr
@@ -16,6 +17,7 @@ def decompose(
     groups: Any = None,
     *,
     directions: DirectionKind | int = "pca",
+    categorical: Iterable[Any] | None = None,
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
@@ -37,16 +39,18 @@ def decompose(
     Parameters
     ----------
     latent : table or array, (sample, latent)
-        The codes. Further dimensions of a DataArray, such as `layer`, carry through.
+        The codes, or an AnnData. Further dimensions of a DataArray, such as `layer`, carry through.
     features : table or array, (sample, feature)
         Text, category and boolean columns are one-hot encoded. Labelled rows are matched by
-        label, and unlabelled rows by position.
+        label, and unlabelled rows by position. In a dict or list of 2-D arrays, each is a group.
     groups : mapping, sequence or function, optional
         Feature -> group, group -> features, one label per column, or a function of a column's
         name. By default each column is a group.
     directions : {"pca", "axes"} or int
         Principal directions, the latent columns as they are, or this many leading principal
         directions. Totals describe the whole space in each case.
+    categorical : iterable, optional
+        Columns of the features or the covariates to read as labels, exactly as spelled.
     covariates : table or array, optional
         Always in the model, ahead of every group.
     weights : array, (sample,), optional
@@ -100,6 +104,7 @@ def decompose(
     """
     options = Options(
         directions=directions,
+        categorical=categorical,
         missing=missing,
         cv=cv,
         n_folds=n_folds,

@@ -50,9 +50,9 @@ def ladder(
         As in `decompose`, with the features not yet encoded.
     levels : iterable of int
         Distinct and positive.
-    mode, interactions, hurdle, categorical, circular
+    mode, interactions, hurdle, circular
         As in `expand_features`.
-    directions, covariates, weights, subjects, missing, cv, n_folds
+    directions, categorical, covariates, weights, subjects, missing, cv, n_folds
         As in `decompose`.
     cv_shares, n_bootstrap, ci, shapley, tolerance, seed, chunks
         As in `decompose`.
@@ -77,6 +77,7 @@ def ladder(
     """
     options = Options(
         directions=directions,
+        categorical=categorical,
         missing=missing,
         cv=cv,
         n_folds=n_folds,
@@ -88,7 +89,8 @@ def ladder(
         seed=seed,
         chunks=chunks,
     )
-    steps, kinds = read_levels(levels), read_kinds(categorical, circular, hurdle, interactions)
+    steps = read_levels(levels)
+    kinds = read_kinds(options.categorical, circular, hurdle, interactions)
     study = read_study(
         latent,
         raw_features,
@@ -97,7 +99,6 @@ def ladder(
         covariates=covariates,
         weights=weights,
         subjects=subjects,
-        categorical=kinds.categorical,
         partial_groups=True,
     )
     study = with_ladder(study, profile_study(study, kinds), steps, mode)

@@ -28,8 +28,8 @@ def encode_features(
     raw
         The features, in any form that `fvax.decompose` takes.
     categorical
-        Columns to read as labels, such as integer codes. Text, category and boolean columns
-        need not be named. The first level is dropped as the reference.
+        Columns to read as labels, exactly as spelled, such as integer codes or tokens. Other text,
+        category and boolean columns need not be named. The first level is the reference.
     circular
         Column -> period: a number, "degrees", "radians" or "axial" (180). A list of columns has
         its periods inferred. A column within ±360 whose name has the word "angle", "rotation" or
@@ -122,11 +122,12 @@ def _build(
     raw: Any, groups: Any, kinds: Kinds, capacity: Capacity
 ) -> tuple[Any, dict[str, str], BankSpec, int]:
     """The frame, its groups, its spec and its number of rows."""
-    table, names, group_of = read_features(raw, groups, kinds.categorical)
+    loaded, names, group_of = read_features(raw, groups, kinds.categorical)
+    table = loaded.tables["features"]
     profile = profile_table(table, names, group_of, kinds)
     spec, notes = build_spec(profile, capacity)
-    for note in (*profile.notes, *notes):
-        warn_at_caller(BasisWarning(note))
+    for warning in (*loaded.warnings, *map(BasisWarning, (*profile.notes, *notes))):
+        warn_at_caller(warning)
     frame = as_frame(
         spec.expand(table.values), spec.columns, spec.indicators, table.index, like=raw
     )

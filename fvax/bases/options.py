@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import pandas as pd
 
-from fvax.inputs.names import as_name
+from fvax.inputs.names import as_column_names, as_name, quoted
 from fvax.inputs.options import check_choice, whole_number
 
 Mode: TypeAlias = Literal["auto", "spline", "circular"]
@@ -53,13 +53,13 @@ class Capacity:
 def read_kinds(categorical: Any, circular: Any, hurdle: Any, interactions: Any) -> Kinds:
     """Normalise the options that name columns, and refuse a column named as two kinds."""
     if not isinstance(circular, Mapping):
-        circular = dict.fromkeys(_names(circular))
+        circular = dict.fromkeys(as_column_names(circular))
     angles = {as_name(name): period for name, period in circular.items()}
     kinds = Kinds(
-        _names(categorical),
+        as_column_names(categorical),
         {name: _period(name, period) for name, period in angles.items() if period is not False},
         tuple(name for name, period in angles.items() if period is False),
-        _names(hurdle),
+        as_column_names(hurdle),
         _pairs(interactions),
     )
     named: dict[str, str] = {}
@@ -74,12 +74,6 @@ def read_kinds(categorical: Any, circular: Any, hurdle: Any, interactions: Any) 
     return kinds
 
 
-def _names(labels: Any) -> tuple[str, ...]:
-    if labels is None:
-        return ()
-    return tuple(map(as_name, labels if pd.api.types.is_list_like(labels) else [labels]))
-
-
 def _period(name: str, period: Any) -> float | None:
     if period is None:
         return None
@@ -90,7 +84,7 @@ def _period(name: str, period: Any) -> float | None:
         return float(period)
     raise ValueError(
         f"The period of {name!r} must be a positive number, 'degrees', 'radians' or 'axial', not "
-        f"{period!r}. For example: circular={{{name!r}: 360}}."
+        f"{quoted(period)}. For example: circular={{{name!r}: 360}}."
     )
 
 
@@ -99,7 +93,7 @@ def _pairs(interactions: Iterable[Any] | None) -> tuple[tuple[str, str], ...]:
     for pair in () if interactions is None else interactions:
         if not pd.api.types.is_list_like(pair, allow_sets=False) or len(pair) != 2:
             raise ValueError(
-                f"interactions must be a list of pairs of columns, but it holds {pair!r}. "
+                f"interactions must be a list of pairs of columns, but it holds {quoted(pair)}. "
                 "For example: interactions=[('posX', 'posY')]."
             )
         left, right = map(as_name, pair)

@@ -1,5 +1,7 @@
 """Match the rows of several tables: by label where they have labels, else by position."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -12,33 +14,78 @@ _BY_POSITION = (
 )
 
 
-def row_orders(tables: dict[str, Table]) -> dict[str, np.ndarray | None]:
-    """For each table, the rows that put it in the first table's order; None if it already is.
+class Layout(NamedTuple):
+    """All that matching needs to know of a table."""
 
-    A default 0..n-1 index counts as labels: it is what a sorted or filtered copy refers to.
-    """
+    shape: tuple[int, ...]
+    columns: tuple[str, ...]
+    row_labels: pd.Index | None
+
+    @classmethod
+    def of(cls, table: Table) -> "Layout":
+        return cls(table.values.shape, table.columns, table.index)
+
+
+def row_orders(tables: dict[str, Layout]) -> dict[str, np.ndarray | None]:
+    """For each table, the rows that put it in the first table's order; None if it already is."""
     first = next(iter(tables))
-    anchor = next((role for role, table in tables.items() if table.index is not None), None)
+    anchor = next((role for role, table in tables.items() if table.row_labels is not None), None)
     orders: dict[str, np.ndarray | None] = {}
     for role, table in tables.items():
         orders[role] = None
-        if anchor is not None and role != anchor and table.index is not None:
+        if anchor is not None and role != anchor and table.row_labels is not None:
             orders[role] = _match(tables[anchor], table, anchor, role)
-        elif table.values.shape[0] != tables[first].values.shape[0]:
+        elif table.shape[0] != tables[first].shape[0]:
             raise ValueError(
-                f"{first} has {tables[first].values.shape[0]:,} rows and {role} has "
-                f"{table.values.shape[0]:,}. "
+                f"{first} has {tables[first].shape[0]:,} rows and {role} has "
+                f"{table.shape[0]:,}. "
                 + (
                     _transposed(tables[first], table, first, role)
                     or "Without row labels on both, rows are matched by position. Filter both in "
                     "the same way, and look for empty rows or a header read as data."
                 )
             )
+    moved = next((role for role, order in orders.items() if order is not None), None)
+    if anchor and moved:
+        _check_all_labelled(tables, orders, anchor, moved)
     return orders
 
 
-def _match(anchor: Table, table: Table, anchor_role: str, role: str) -> np.ndarray | None:
-    wanted, given = anchor.index, table.index
+def _check_all_labelled(
+    tables: dict[str, Layout], orders: dict[str, np.ndarray | None], anchor: str, moved: str
+) -> None:
+    """Once two tables differ in order, one without labels of its own could follow either."""
+    for role, table in tables.items():
+        if table.row_labels is not None and _is_default(table.row_labels):
+            other = moved if orders[role] is None else anchor
+            raise ValueError(
+                f"{role} has a default index, 0, 1, 2, ..., and {other} has those labels in "
+                f"another order, so it is unclear which rows belong together. If {role} was made "
+                f"from the rows as {other} has them now, match by position: "
+                f"{other}.reset_index(drop=True). If {other} was sorted or shuffled afterwards, "
+                f"match by label: {other}.sort_index(), or name the default index, as in "
+                f"{role}.rename_axis('row')."
+            )
+    for role, table in tables.items():
+        if table.row_labels is None:
+            raise ValueError(
+                f"{role} has no row labels, and {anchor} and {moved} have their rows in different "
+                f"orders, so it could follow either. Give it the index of the one that it follows, "
+                f"as in pd.DataFrame({role}, index={moved}.index), or put all the inputs in one "
+                "order."
+            )
+
+
+def _is_default(index: pd.Index) -> bool:
+    """Whether these are the labels that pandas or AnnData give to rows that have none."""
+    if index.name is not None or index.nlevels > 1 or str(index[0]) != "0":
+        return False
+    counted = pd.RangeIndex(len(index))
+    return index.equals(counted if index.dtype.kind in "iu" else counted.astype(str))
+
+
+def _match(anchor: Layout, table: Layout, anchor_role: str, role: str) -> np.ndarray | None:
+    wanted, given = anchor.row_labels, table.row_labels
     assert wanted is not None and given is not None
     # First, because `equals` ignores the levels' names: a grid equals its own sorted transpose.
     names = set(wanted.names) - {None}
@@ -95,14 +142,14 @@ def _as_text(index: pd.Index) -> pd.Index:
     return pd.Index([name.strip() for name in as_names(index)], dtype=object)
 
 
-def _transposed(one: Table, other: Table, one_role: str, other_role: str) -> str:
+def _transposed(one: Layout, other: Layout, one_role: str, other_role: str) -> str:
     """A hint, if either table has as many columns as the other has rows, or their labels."""
     for table, rest, role in ((one, other, one_role), (other, one, other_role)):
-        n_rows, n_columns = table.values.shape
-        if n_columns != rest.values.shape[0]:
+        n_rows, n_columns = table.shape
+        if n_columns != rest.shape[0]:
             continue
         if n_rows != n_columns or (
-            rest.index is not None and set(table.columns) == set(as_names(rest.index))
+            rest.row_labels is not None and set(table.columns) == set(as_names(rest.row_labels))
         ):
             return f"{role} looks transposed: samples must be rows, so pass {role}.T."
     return ""

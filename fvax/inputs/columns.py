@@ -2,16 +2,16 @@
 
 import datetime as dt
 import numbers
-import unicodedata
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Levels
-from fvax.inputs.names import as_name
-from fvax.inputs.text import check_case, numbers_in
+from fvax.inputs.containers import MISSING_CODE, Levels
+from fvax.inputs.names import as_name, quoted
+from fvax.inputs.text import check_twins, numbers_in
 
 BOOLEAN = Levels(("False", "True"))
 
@@ -19,14 +19,6 @@ BOOLEAN = Levels(("False", "True"))
 def is_quantity(dtype: Any) -> bool:
     """Whether the dtype alone says that a column holds numbers or times."""
     return dtype.kind in "fiumM"
-
-
-def precision_of(dtype: Any) -> float:
-    """Machine epsilon of a float dtype (NumPy, nullable, Arrow or sparse), else that of float64."""
-    if dtype.kind != "f":
-        return DOUBLE_EPS
-    plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
-    return max(float(np.finfo(plain).eps), DOUBLE_EPS)
 
 
 def quantities(column: pd.Series) -> np.ndarray:
@@ -46,8 +38,8 @@ def distinct(column: pd.Series, name: str, role: str) -> tuple[np.ndarray, list[
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise TypeError(
-            f"Column {name!r} of {role} holds a list, dict or array in each cell. Give each entry "
-            f"its own column, as with np.stack(df[{name!r}]), or drop it."
+            f"Column {quoted(name)} of {role} holds a list, dict or array in each cell. Give each "
+            f"entry its own column, as with np.stack(df[{quoted(name)}]), or drop it."
         ) from None
     return codes, values.tolist()
 
@@ -66,21 +58,26 @@ def interpret(
         if amounts is not None:
             return np.append(amounts, np.nan), None
     texts = [_label(value) for value in values]
+    if len(set(texts)) < len(texts) and all(isinstance(value, tuple) for value in values):
+        texts = list(map(repr, values))  # ("a_b", "c") is not ("a", "b_c")
     if not categorical and any(isinstance(value, str | bytes) for value in values):
         amounts = numbers_in(texts, name, role, category)
         if amounts is not None:
             return np.append(amounts, np.nan), None
+    # Subjects are always labels, so that says nothing about how carefully they are spelled.
+    trimmed = not category and (not categorical or role == "subjects")
+    if trimmed:
+        check_twins(sorted(texts), name, role)
+        texts = [text.strip() for text in texts]
     if category and dtype.ordered:
         rank = dtype.categories.get_indexer(values).tolist()
     else:
         rank = values if all(isinstance(value, numbers.Real) for value in values) else texts
     order = sorted(range(len(texts)), key=rank.__getitem__)
     names = tuple(dict.fromkeys(texts[i] for i in order if texts[i]))
-    if not categorical or role == "subjects":
-        check_case(names, name, role)
     code = {label: i for i, label in enumerate(names)}
     lookup = [code.get(text, MISSING_CODE) for text in texts] + [MISSING_CODE]
-    return np.array(lookup, dtype=np.float64), Levels(names)
+    return np.array(lookup, dtype=np.float64), Levels(names, trimmed=trimmed)
 
 
 def read_column(
@@ -94,7 +91,7 @@ def read_column(
     codes, values = distinct(column, name, role)
     lookup, levels = interpret(values, column.dtype, name, role, categorical)
     read = lookup[codes]
-    return read, levels and Levels(levels.names, bool((read == MISSING_CODE).any()))
+    return read, levels and replace(levels, has_missing=bool((read == MISSING_CODE).any()))
 
 
 def _scalar(cell: Any) -> Any:
@@ -109,7 +106,7 @@ def _label(value: Any) -> str:
         value = value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    return unicodedata.normalize("NFC", as_name(value)).strip()
+    return as_name(value)
 
 
 def _object_quantities(values: list[Any], name: str, role: str) -> np.ndarray | None:
@@ -127,7 +124,7 @@ def _object_quantities(values: list[Any], name: str, role: str) -> np.ndarray | 
         return np.array(values, dtype=np.float64)
     if all_are(numbers.Complex):
         raise TypeError(
-            f"Column {name!r} of {role} holds complex numbers. Pass their real and imaginary "
+            f"Column {quoted(name)} of {role} holds complex numbers. Pass their real and imaginary "
             "parts, or their magnitude, as columns."
         )
     if all_are(pd.Period):

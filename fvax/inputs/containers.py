@@ -18,6 +18,7 @@ class Levels:
 
     names: tuple[str, ...]
     has_missing: bool = False
+    trimmed: bool = field(default=False, compare=False)  # outer spaces were taken off the names
 
 
 class Indicator(NamedTuple):
@@ -39,7 +40,7 @@ class Table:
     values: Matrix  # (sample, column), float32 or float64
     columns: tuple[str, ...]
     levels: dict[int, Levels]  # by column position, for the label columns only
-    precision: np.ndarray  # (column,) machine epsilon of the dtype that each column came in
+    precision: np.ndarray  # (column,) relative rounding error of the dtype that each column came in
     index: pd.Index | None = None  # row labels
     # By column name, for those that `encode_features` made from a label.
     indicators: dict[str, Indicator] = field(default_factory=dict)

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from fvax.inputs.containers import MISSING_CODE, Indicator, Levels, Matrix
-from fvax.inputs.names import listing
+from fvax.inputs.names import listing, quoted
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.rows import load_tables
 from fvax.inputs.sources import INDICATORS, UNLABELLED, is_dask_frame, open_source
@@ -72,7 +72,7 @@ def read_like(
         part = whole.iloc[:, chosen]
     else:
         part = (whole.tocsc() if hasattr(whole, "tocsc") else whole)[:, chosen]
-    source = replace(source, data=part, labels=pd.Index(columns))
+    source = replace(source, data=part, labels=pd.Index(columns), precision=0.0)
     table = load_tables({role: source}, {role: list(levels)})[0][role]
     values = table.values
     if table.levels:
@@ -102,11 +102,14 @@ def _recode(
             code = {name: i for i, name in enumerate(known[j].names)}
             code |= {None: MISSING_CODE} if known[j].has_missing else {}
         used, where = np.unique(block[:, j].astype(np.intp), return_inverse=True)
-        labels = [None if i == MISSING_CODE else levels.names[i] for i in used]
+        names = levels.names
+        if j in known and known[j].trimmed:
+            names = tuple(name.strip() for name in names)
+        labels = [None if i == MISSING_CODE else names[i] or None for i in used]
         if unseen := [label for label in labels if label not in code]:
             what = "missing labels" if unseen == [None] else f"the labels {listing(unseen)}"
             raise ValueError(
-                f"Column {columns[j]!r} of new_rows has {what}, which the bank was not built "
+                f"Column {quoted(columns[j])} of new_rows has {what}, which the bank was not built "
                 "with. Leave those rows out, or build the bank from a table that includes them."
             )
         block[:, j] = np.array([code[label] for label in labels])[where]

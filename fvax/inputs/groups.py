@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fvax.inputs.names import as_name, as_names, listing, positions, repeated
+from fvax.inputs.names import as_name, as_names, listing, positions, quoted, repeated
 from fvax.inputs.sources import Source
 
 
@@ -38,7 +38,7 @@ def resolve_groups(
         column = members[torn[0]]
         both = [label for member, label in zip(members, labels, strict=True) if member == column]
         raise ValueError(
-            f"Feature {columns[column]!r} is in more than one group: {listing(both)}. "
+            f"Feature {quoted(columns[column])} is in more than one group: {listing(both)}. "
             "Keep it in one of them."
         )
 
@@ -95,7 +95,7 @@ def _keyed_pairs(
         one_name = not is_list(value) or (isinstance(value, tuple) and value in originals)
         names = [value] if one_name else list(value)
         if not names:
-            raise ValueError(f"Group {group!r} has no features. Take it out of groups.")
+            raise ValueError(f"Group {quoted(group)} has no features. Take it out of groups.")
         members += names
         labels += [group] * len(names)
     return positions(members, columns, "groups"), labels

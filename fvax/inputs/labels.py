@@ -15,7 +15,7 @@ from fvax.graph.slabs import as_lazy, in_lockstep, merge_delayed
 from fvax.inputs.columns import BOOLEAN, interpret
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Matrix, Table
 from fvax.inputs.missing import check_not_empty
-from fvax.inputs.names import as_name, listing, positions
+from fvax.inputs.names import as_name, listing, positions, quoted
 from fvax.inputs.onehot import map_rows, one_hot
 from fvax.inputs.study import Study
 from fvax.kernels.labels.census import Census, are_labels, merge_censuses, take_census
@@ -104,10 +104,10 @@ def _read_bins(bins: Any, study: Study) -> dict[int, int | np.ndarray]:
     asked = {}
     for j, value, itself in _by_column(bins, "bins", study):
         if j not in table.levels:
-            asked[j] = _checked_bins(value, f"bins for {table.columns[j]!r}")
+            asked[j] = _checked_bins(value, f"bins for {quoted(table.columns[j])}")
         elif itself:
             raise ValueError(
-                f"bins needs columns of numbers, but {table.columns[j]!r} holds labels. Take it "
+                f"bins needs columns of numbers, but {quoted(table.columns[j])} holds labels. Take it "
                 "out of bins."
             )
     return asked
@@ -122,7 +122,7 @@ def _checked_bins(value: Any, what: str) -> int | np.ndarray:
             return edges
     raise ValueError(
         f"{what} must be a whole number from 2 to {MAX_BINS:,}, or two or more rising edges, not "
-        f"{value!r}. For example: bins=5, or bins={{'age': [0, 40, 65, 120]}}."
+        f"{quoted(value)}. For example: bins=5, or bins={{'age': [0, 40, 65, 120]}}."
     )
 
 
@@ -145,7 +145,7 @@ def _read_unlabeled(unlabeled: Any, study: Study) -> list[list[Any]]:
         if not all(map(pd.api.types.is_scalar, values)):
             raise TypeError(
                 "unlabeled must be a value such as 'unknown' or -1, a list of values, or a dict "
-                f"of those by column or group, not {unlabeled!r}."
+                f"of those by column or group, not {quoted(unlabeled)}."
             )
         return [each for each in values if not pd.isna(each)]
 
@@ -207,6 +207,7 @@ def _complete_rows(
         covariates=replace(study.covariates, values=study.covariates.values[rows]),
         weights=None if study.weights is None else study.weights[rows],
         subjects=None if subjects is None else np.unique(subjects[rows], return_inverse=True)[1],
+        row_labels=study.row_labels[rows],
         n_dropped=study.n_dropped + len(kept) - len(rows),
     ), kept
 

@@ -9,7 +9,8 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from fvax.inputs.columns import BOOLEAN, precision_of
+from fvax.inputs.arrays import as_array, precision_of
+from fvax.inputs.columns import BOOLEAN
 from fvax.inputs.containers import Table
 from fvax.inputs.memory import read_in_memory, working_dtype
 from fvax.inputs.missing import check_not_empty, unusable
@@ -90,11 +91,13 @@ class _Numbers:
         return [[dask.delayed(_gaps)(block, self.keep_nan) for block in row] for row in blocks]
 
     def finish(self, scanned: list[Any]) -> tuple[Table, RowFacts]:
-        source, values, lengths, complete = self.source, self.values, scanned, None
+        source, values, lengths, facts = self.source, self.values, scanned, RowFacts()
         if self.drop:
-            masks = [np.logical_and.reduce([rows for rows, _ in row]) for row in scanned]
+            masks = [np.logical_and.reduce([rows for rows, *_ in row]) for row in scanned]
             lengths, complete = [len(mask) for mask in masks], np.concatenate(masks)
-            empty = np.all([np.concatenate([each for _, each in row]) for row in scanned], axis=0)
+            empty = np.all([np.concatenate([own[1] for own in row]) for row in scanned], axis=0)
+            gaps = np.sum([np.concatenate([own[2] for own in row]) for row in scanned], axis=0)
+            facts = RowFacts(complete, most_gaps=int(gaps.max()))
             if len(complete) and not self.keep_nan:
                 check_not_empty(empty, source.columns, source.role)
         if np.isnan(values.shape[0]):
@@ -106,14 +109,14 @@ class _Numbers:
         else:
             precision = np.full(values.shape[1], precision_of(source.data.dtype))
             levels = dict.fromkeys(range(values.shape[1] * (source.data.dtype == bool)), BOOLEAN)
-        return Table(values, source.columns, levels, precision, source.index), RowFacts(complete)
+        return Table(values, source.columns, levels, precision, source.index), facts
 
 
 def _dense(block: Any, dtype: type) -> np.ndarray:
-    block = block.toarray() if hasattr(block, "toarray") else block
-    return np.ma.filled(block.astype(dtype, copy=False), np.nan)
+    return as_array(block).astype(dtype, copy=False)
 
 
-def _gaps(block: np.ndarray, keep_nan: bool) -> tuple[Any, Any]:
-    """(sample,) which rows are complete, and (column,) which columns are empty."""
-    return ~unusable(block, keep_nan).any(axis=1), np.isnan(block).all(axis=0)
+def _gaps(block: np.ndarray, keep_nan: bool) -> tuple[Any, Any, Any]:
+    """(sample,) which rows are complete, and (column,) which are empty and their counts of gaps."""
+    bad = unusable(block, keep_nan)
+    return ~bad.any(axis=1), np.isnan(block).all(axis=0), bad.sum(axis=0)

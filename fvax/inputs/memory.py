@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fvax.inputs.columns import precision_of, read_column
+from fvax.inputs.arrays import as_array, precision_of
+from fvax.inputs.columns import read_column
 from fvax.inputs.containers import Table
 from fvax.inputs.sources import Source
 
@@ -18,7 +19,7 @@ def working_dtype(dtypes: Collection[Any]) -> type:
 
 
 def precisions(dtypes: list[Any]) -> np.ndarray:
-    """(column,) machine epsilon of each dtype."""
+    """(column,) relative rounding error of each dtype."""
     known = {dtype: precision_of(dtype) for dtype in set(dtypes)}
     return np.fromiter(map(known.__getitem__, dtypes), np.float64, len(dtypes))
 
@@ -28,7 +29,7 @@ def read_in_memory(source: Source, categorical: Collection[int]) -> Table:
     data = source.data
     if not isinstance(data, pd.DataFrame):
         dense = isinstance(data, np.ndarray)
-        data = data if dense else data.toarray()
+        data = as_array(data)
         if data.dtype.kind in "fiu" and not categorical:
             values = data.astype(working_dtype([data.dtype]), copy=dense)
             precision = np.full(values.shape[1], precision_of(data.dtype))

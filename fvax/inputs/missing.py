@@ -31,6 +31,17 @@ def check_not_empty(empty: np.ndarray, columns: Sequence[str], role: str) -> Non
         )
 
 
+def scattered_gaps(n_rows: int, n_incomplete: int, most_gaps: int) -> str:
+    """What to say if most rows of the latent have a gap, and no one column is to blame."""
+    if 2 * n_incomplete <= n_rows or 2 * most_gaps > n_incomplete:
+        return ""
+    return (
+        f"The latent's gaps are scattered over many columns, so missing='drop' loses most rows "
+        f"({n_incomplete:,} of {n_rows:,}), though no column lacks more than {most_gaps:,}. Impute "
+        "the gaps, drop the columns that have any, or analyse a few targets at a time."
+    )
+
+
 def checked(table: Table, role: str, keep_nan: bool = False) -> Table:
     """The table, once its values have passed, or with the check added to its lazy blocks."""
     if not isinstance(table.values, da.Array):
@@ -75,16 +86,18 @@ def _check_block(
     tests = {"missing (NaN)": np.isnan, "infinite": np.isinf}
     kinds = [kind for kind, test in tests.items() if test(found).any()]
     names = _named(np.asarray(bad.any(axis=0)), columns)
-    rows = ""
+    rows, mend = "", "Fill them in, or pass missing='drop' to leave those rows out."
     if whole is not None:
         at = np.flatnonzero(bad.any(axis=1))
         first = at[:1].tolist() if whole.index is None else whole.index[at[:1]].tolist()
         rows = f", in {len(at):,} of {len(block):,} rows (first at row {listing(first)})"
         if block.shape[1] > 1 and np.isnan(block[at]).all():
             rows += ", which are wholly empty"
+        if role == "latent":
+            mend = scattered_gaps(len(block), len(at), bad.sum(axis=0).max()) or mend
     raise ValueError(
         f"{role} has {' and '.join(kinds)} values in column{'s' * (len(names) > 1)} "
-        f"{listing(names)}{rows}. Fill them in, or pass missing='drop' to leave those rows out."
+        f"{listing(names)}{rows}. {mend}"
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+_LONGEST = 60  # characters of a value that a message shows
+
 
 def as_name(label: Any) -> str:
     """The text that stands for a label in results. A tuple's parts are joined with "_"."""
@@ -21,11 +23,29 @@ def as_names(labels: pd.Index) -> tuple[str, ...]:
     return tuple(map(str if plain else as_name, labels.tolist()))
 
 
+def as_column_names(labels: Any) -> tuple[str, ...]:
+    """The names in an option that lists columns: None, one label, or several."""
+    if labels is None:
+        return ()
+    return tuple(map(as_name, labels if pd.api.types.is_list_like(labels) else [labels]))
+
+
+def quoted(value: Any) -> str:
+    """A value as a message shows it: cut short if long, and an array by its shape alone."""
+    if getattr(value, "shape", ()):
+        return f"an array of shape {tuple(value.shape)}"
+    text = repr(str(value) if isinstance(value, str) else value)
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 13]}...{text[-10:]}"
+
+
 def listing(items: Iterable[Any], limit: int = 5) -> str:
-    """The first few items, quoted, and a count of the rest."""
+    """The first few items, quoted, and a count of the rest. Long ones leave room for fewer."""
     items = list(items)
-    shown = ", ".join(repr(str(item) if isinstance(item, str) else item) for item in items[:limit])
-    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+    shown = [quoted(item) for item in items[:limit]]
+    while len(shown) > 1 and sum(map(len, shown)) > min(_LONGEST * limit // 2, 4 * _LONGEST):
+        shown.pop()
+    rest = len(items) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def repeated(names: Sequence[str]) -> list[str]:
@@ -41,7 +61,9 @@ def positions(labels: Iterable[Any], columns: Sequence[str], option: str) -> lis
     names = [label if type(label) is str else as_name(label) for label in labels]
     if unknown := [name for name in names if name not in place]:
         close = difflib.get_close_matches(unknown[0], columns, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(columns)}."
+        hint = (
+            f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(columns)}."
+        )
         raise ValueError(
             f"{option} names unknown columns: {listing(unknown)}. {hint} "
             f"Correct them, or take them out of {option}."

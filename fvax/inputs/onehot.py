@@ -8,7 +8,7 @@ import numpy as np
 
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Levels, Matrix, Table
 from fvax.inputs.limits import check_width
-from fvax.inputs.names import listing, repeated
+from fvax.inputs.names import listing, quoted, repeated
 
 
 def indicators(name: str, levels: Levels) -> dict[int, Indicator]:
@@ -30,8 +30,8 @@ def check_distinct(columns: Sequence[str], sources: Sequence[str]) -> None:
     if twice := repeated(columns):
         owners = [source for name, source in zip(columns, sources, strict=True) if name == twice[0]]
         raise ValueError(
-            f"Encoded names clash: {twice[0]!r} would come from each of {listing(owners)}. "
-            "Rename one of those columns."
+            f"Encoded names clash: {quoted(twice[0])} would come from each of "
+            f"{listing(owners)}. Rename one of those columns."
         )
 
 

@@ -1,9 +1,11 @@
 """The options that analyses share, checked once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol, TypeAlias, get_args
+
+from fvax.inputs.names import as_column_names, quoted
 
 
 class Splitter(Protocol):
@@ -27,6 +29,7 @@ class Options:
     """See `fvax.decompose`."""
 
     directions: DirectionKind | int = "pca"
+    categorical: Iterable[Any] | None = None
     missing: Missing = "raise"
     cv: Folds | Splitter = "auto"
     n_folds: int = 5
@@ -43,16 +46,19 @@ class Options:
             object.__setattr__(self, "directions", whole_number("directions", self.directions, 1))
         else:
             check_choice("directions", self.directions, get_args(DirectionKind), "a number of PCs")
+        object.__setattr__(self, "categorical", as_column_names(self.categorical))
         check_choice("missing", self.missing, get_args(Missing))
         check_choice("shapley", self.shapley, get_args(Shapley))
         for name, least in _LEAST.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least))
         if not (isinstance(self.ci, Real) and 0 < float(self.ci) < 1):
-            raise ValueError(f"ci must lie between 0 and 1, such as ci=0.95, not {self.ci!r}.")
+            raise ValueError(
+                f"ci must lie between 0 and 1, such as ci=0.95, not {quoted(self.ci)}."
+            )
         if not (isinstance(self.tolerance, Real) and float(self.tolerance) > 0):
-            raise ValueError(f"tolerance must be a positive number, not {self.tolerance!r}.")
+            raise ValueError(f"tolerance must be a positive number, not {quoted(self.tolerance)}.")
         if not isinstance(self.chunks, Mapping | None):
-            raise TypeError(f"chunks must be a dict such as {_CHUNKS}, not {self.chunks!r}.")
+            raise TypeError(f"chunks must be a dict such as {_CHUNKS}, not {quoted(self.chunks)}.")
         for dim, size in (self.chunks or {}).items():
             check_choice("Each key of chunks", dim, tuple(_CHUNKS))
             if size != -1:
@@ -75,11 +81,11 @@ class Options:
 def check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> None:
     if not (isinstance(value, str) and value in choices):
         offered = ", ".join(map(repr, choices)) + (f", or {otherwise}" if otherwise else "")
-        raise ValueError(f"{name} must be one of {offered}, not {value!r:.80}.")
+        raise ValueError(f"{name} must be one of {offered}, not {quoted(value)}.")
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         kind = "a positive integer" if least == 1 else f"a whole number of at least {least}"
-        raise ValueError(f"{name} must be {kind}, not {value!r:.80}.")
+        raise ValueError(f"{name} must be {kind}, not {quoted(value)}.")
     return int(value)

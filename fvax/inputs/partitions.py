@@ -1,7 +1,7 @@
 """Read a lazy table of mixed columns, one pandas partition at a time."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
@@ -11,10 +11,11 @@ import pandas as pd
 
 from fvax.graph.frames import delayed_partitions
 from fvax.inputs.columns import BOOLEAN, distinct, interpret, is_quantity, quantities
-from fvax.inputs.containers import MISSING_CODE, Levels, Table
+from fvax.inputs.containers import MISSING_CODE, Table
 from fvax.inputs.limits import MAX_COLUMNS
 from fvax.inputs.memory import precisions, working_dtype
 from fvax.inputs.missing import check_not_empty, unusable
+from fvax.inputs.names import quoted
 from fvax.inputs.sources import Source
 
 
@@ -24,6 +25,7 @@ class RowFacts:
 
     complete: np.ndarray | None = None  # (sample,) has no unusable number; None if not known
     codes: dict[int, np.ndarray] = field(default_factory=dict)  # (sample,) per label column
+    most_gaps: int = 0  # the unusable numbers of the column that has most
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class _Seen:
     codes: dict[int, np.ndarray]
     complete: np.ndarray
     filled: set[int]  # the number columns that hold any value
+    gaps: np.ndarray  # (column read,) counts of unusable numbers
 
 
 class Partitions:
@@ -93,7 +96,7 @@ class Partitions:
             lookups[j] = (dict(zip(values, read[:-1].tolist(), strict=True)), float(read[-1]))
             if found is not None:
                 blank = MISSING_CODE in read[:-1] or any(part.has_missing[j] for part in seen)
-                levels[j] = Levels(found.names, blank)
+                levels[j] = replace(found, has_missing=blank)
             if self.by_row:
                 rows = [_look_up(part.codes[j], part.values[j], *lookups[j]) for part in seen]
                 if found is not None:
@@ -122,7 +125,8 @@ class Partitions:
         values = da.concatenate([block for block in blocks if block.shape[0]] or blocks[:1])
         index = joined_index([part.index for part in seen]) if self.is_frame else source.index
         table = Table(values, source.columns, levels, precisions(self.dtypes), index)
-        return table, RowFacts(complete, codes)
+        most_gaps = np.max(sum(part.gaps for part in seen))
+        return table, RowFacts(complete, codes, int(most_gaps))
 
 
 def joined_index(parts: list[pd.Index]) -> pd.Index | None:
@@ -143,7 +147,8 @@ def _look(frame: pd.DataFrame, settings: tuple[Any, ...]) -> _Seen:
         # A range takes no memory, however many rows there are.
         run = pd.RangeIndex(index[0], index[0] + len(index), name=index.name)
         index = run if index.equals(run) else index
-    seen = _Seen(index, {}, {}, {}, np.ones(len(frame) * drop, dtype=bool), set())
+    complete = np.ones(len(frame) * drop, dtype=bool)
+    seen = _Seen(index, {}, {}, {}, complete, set(), np.zeros(len(needed), int))
     for place, j in enumerate(needed):
         if j in names:
             codes, seen.values[j] = distinct(frame.iloc[:, place], names[j], role)
@@ -153,7 +158,8 @@ def _look(frame: pd.DataFrame, settings: tuple[Any, ...]) -> _Seen:
                 seen.codes[j] = codes.astype(np.int16)
         elif drop:
             numbers = quantities(frame.iloc[:, place])
-            seen.complete[unusable(numbers, keep_nan)] = False
+            bad = unusable(numbers, keep_nan)
+            seen.complete[bad], seen.gaps[place] = False, bad.sum()
             if not np.isnan(numbers).all():
                 seen.filled.add(j)
     return seen
@@ -162,9 +168,9 @@ def _look(frame: pd.DataFrame, settings: tuple[Any, ...]) -> _Seen:
 def _check_count(values: list[Any], name: str, role: str) -> None:
     if len(values) > MAX_COLUMNS:
         raise ValueError(
-            f"Column {name!r} of {role} has more than {MAX_COLUMNS:,} distinct labels, which is "
-            "past the limit on encoded columns. If it is an identifier, drop it. If it holds "
-            f"numbers as text or objects, convert it with df[{name!r}].astype(float)."
+            f"Column {quoted(name)} of {role} has more than {MAX_COLUMNS:,} distinct labels, which "
+            "is past the limit on encoded columns. If it is an identifier, drop it. If it holds "
+            "numbers as text or objects, convert it with .astype(float)."
         )
 
 

@@ -1,6 +1,6 @@
 """The way in: from users' containers to clean, aligned, encoded arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 
 from fvax.inputs.containers import Latent, Table
 from fvax.inputs.groups import resolve_groups
-from fvax.inputs.names import positions
+from fvax.inputs.names import as_column_names, positions
 from fvax.inputs.onehot import one_hot
 from fvax.inputs.options import Options
-from fvax.inputs.rows import load_rows
+from fvax.inputs.rows import Loaded, load_rows
 from fvax.inputs.sources import Source, open_source
 from fvax.inputs.study import Study
 
@@ -26,7 +26,6 @@ def read_study(
     weights: Any = None,
     subjects: Any = None,
     keep_nan: bool = False,
-    categorical: Iterable[Any] = (),
     partial_groups: bool = False,
 ) -> Study:
     """Read, check and align the inputs, leaving the features' labels as codes.
@@ -37,8 +36,6 @@ def read_study(
         As in `fvax.decompose`.
     keep_nan
         Let NaN stay in the features' numbers: it is then no error and drops no row.
-    categorical
-        Feature columns that hold labels, whatever they look like.
     partial_groups
         Make each feature that `groups` leaves out a group of its own.
 
@@ -53,13 +50,10 @@ def read_study(
         if data is not None and (source := _open(data, role)).columns:
             sources[role] = source
     names, group_of = resolve_groups(groups, sources["features"], partial_groups)
-    tables, n_dropped = load_rows(
-        sources,
-        drop=options.missing == "drop",
-        keep_nan=keep_nan,
-        categorical=positions(categorical, sources["features"].columns, "categorical"),
-    )
+    declared = _declared(as_column_names(options.categorical), sources)
+    loaded = load_rows(sources, declared, drop=options.missing == "drop", keep_nan=keep_nan)
 
+    tables = loaded.tables
     codes = tables["latent"]
     n = codes.values.shape[0]
     if n < 2:
@@ -78,25 +72,35 @@ def read_study(
         subjects=np.asarray(tables["subjects"].values)[:, 0].astype(np.intp)
         if "subjects" in tables
         else None,
-        n_dropped=n_dropped,
+        row_labels=loaded.row_labels,
+        n_dropped=loaded.n_dropped,
         options=options,
         settings={
             "covariates": list(covariates.columns),
             "weights": "weights" in tables,
             "subjects": "subjects" in tables,
         },
+        warnings=loaded.warnings,
     )
 
 
 def read_features(
-    features: Any, groups: Any = None, categorical: Iterable[Any] = ()
-) -> tuple[Table, tuple[str, ...], np.ndarray]:
+    features: Any, groups: Any = None, categorical: Iterable[str] = ()
+) -> tuple[Loaded, tuple[str, ...], np.ndarray]:
     """A feature table on its own, with NaN kept; its group names; and each column's group."""
-    source = _open(features, "features")
-    names, group_of = resolve_groups(groups, source, partial=True)
-    declared = positions(categorical, source.columns, "categorical")
-    tables, _ = load_rows({"features": source}, keep_nan=True, categorical=declared)
-    return tables["features"], names, group_of
+    sources = {"features": _open(features, "features")}
+    names, group_of = resolve_groups(groups, sources["features"], partial=True)
+    return load_rows(sources, _declared(categorical, sources), keep_nan=True), names, group_of
+
+
+def _declared(categorical: Iterable[str], sources: Mapping[str, Source]) -> dict[str, list[int]]:
+    """The positions of the columns that `categorical` names, in the features and the covariates."""
+    tables = {role: sources[role].columns for role in ("features", "covariates") if role in sources}
+    known = sum(tables.values(), ())
+    named = {known[j] for j in positions(categorical, known, "categorical")}
+    return {
+        role: [j for j, name in enumerate(own) if name in named] for role, own in tables.items()
+    }
 
 
 def _open(data: Any, role: str) -> Source:

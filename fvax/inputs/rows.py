@@ -1,47 +1,72 @@
 """Load several sources together, and keep the same rows of each in the same order."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from fvax.inputs.alignment import row_orders
+from fvax.exceptions import DroppedRowsWarning
+from fvax.inputs.alignment import Layout, row_orders
 from fvax.inputs.columns import BOOLEAN
-from fvax.inputs.containers import MISSING_CODE, Levels, Table
-from fvax.inputs.identifiers import check_leftovers, without_identifiers
+from fvax.inputs.containers import MISSING_CODE, Table
+from fvax.inputs.distances import without_distances
+from fvax.inputs.identifiers import check_identifiers, check_leftovers
 from fvax.inputs.lazy import read_lazily
 from fvax.inputs.memory import read_in_memory
-from fvax.inputs.missing import all_finite, check_not_empty, check_weights, checked, unusable
+from fvax.inputs.missing import (
+    all_finite,
+    check_not_empty,
+    check_weights,
+    checked,
+    scattered_gaps,
+    unusable,
+)
+from fvax.inputs.names import quoted
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.partitions import RowFacts
 from fvax.inputs.sources import Source
+from fvax.inputs.text import twin_warnings
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Clean tables by role, in the first one's row order."""
+
+    tables: dict[str, Table]
+    row_labels: pd.Index  # or, if no table has any, the rows' places in the inputs
+    n_dropped: int
+    warnings: tuple[Warning, ...]
 
 
 def load_rows(
     sources: Mapping[str, Source],
+    categorical: Mapping[str, list[int]],
     *,
     drop: bool = False,
     keep_nan: bool = False,
-    categorical: Collection[int] = (),
-) -> tuple[dict[str, Table], int]:
-    """Clean tables by role, in the first one's row order, and the number of rows dropped.
-
-    `keep_nan` and `categorical` (column positions) apply to the features.
-    """
+) -> Loaded:
+    """`categorical` holds column positions by role, and `keep_nan` applies to the features."""
     for role, source in sources.items():
         if role not in ("weights", "subjects"):
             check_leftovers(source.columns, role)
     nan_allowed = ["features"] if keep_nan else []
-    tables, facts = load_tables(
-        sources, {"features": categorical, "subjects": (0,)}, drop, nan_allowed
-    )
+    tables, facts = load_tables(sources, {**categorical, "subjects": (0,)}, drop, nan_allowed)
+    warnings = []
     for role, table in tables.items():
         _check_contents(table, role)
+        warnings += twin_warnings(table, role, categorical.get(role, ()))
         if isinstance(table.values, np.ndarray):
             facts[role] = _facts_in_memory(table, role, role in nan_allowed)
-    orders = row_orders(tables)
-    keep, n_dropped = _rows_to_keep(tables, facts, orders, drop)
+        tables[role] = without_distances(table, role)
+    orders = row_orders({role: Layout.of(table) for role, table in tables.items()})
+    scattered = _scattered(facts["latent"]) if drop and "latent" in facts else ""
+    keep, n_dropped = _rows_to_keep(tables, facts, orders, drop, scattered)
+    if scattered:
+        warnings.append(DroppedRowsWarning(scattered))
+    indexes = [table.index for table in tables.values() if table.index is not None]
+    labels = indexes[0] if indexes else pd.RangeIndex(next(iter(tables.values())).values.shape[0])
 
     for role, table in tables.items():
         rows = orders[role]
@@ -52,9 +77,9 @@ def load_rows(
         if not isinstance(table.values, np.ndarray) or facts[role].complete is not None:
             table = checked(table, role, role in nan_allowed)
         if role in ("latent", "features", "covariates"):
-            table = without_identifiers(table, role)
+            check_identifiers(table, sources[role])
         tables[role] = table
-    return tables, n_dropped
+    return Loaded(tables, labels if keep is None else labels[keep], n_dropped, tuple(warnings))
 
 
 def load_tables(
@@ -70,11 +95,15 @@ def load_tables(
         if not source.is_lazy
     }
     lazy = {role: source for role, source in sources.items() if role not in tables}
-    if not lazy:
-        return tables, {}
-    zero_weights = "weights" in tables and not tables["weights"].values.all()
-    scanned, facts = read_lazily(lazy, categorical, nan_allowed, drop, zero_weights)
-    return {role: (tables | scanned)[role] for role in sources}, facts
+    facts: dict[str, RowFacts] = {}
+    if lazy:
+        zero_weights = "weights" in tables and not tables["weights"].values.all()
+        scanned, facts = read_lazily(lazy, categorical, nan_allowed, drop, zero_weights)
+        tables |= scanned
+    return {
+        role: replace(tables[role], precision=np.maximum(tables[role].precision, source.precision))
+        for role, source in sources.items()
+    }, facts
 
 
 def _check_contents(table: Table, role: str) -> None:
@@ -91,9 +120,9 @@ def _check_contents(table: Table, role: str) -> None:
         name = table.columns[labels[0] % len(table.columns)]
         example = table.levels[labels[0]].names[0]
         raise TypeError(
-            f"Column {name!r} of {role} holds labels, such as {example!r}, "
+            f"Column {quoted(name)} of {role} holds labels, such as {quoted(example)}, "
             f"but {role} must be numbers. Convert it with pd.to_numeric, or take it out with "
-            f"df.set_index({name!r}) or df.drop(columns=[{name!r}])."
+            f"df.set_index({quoted(name)}) or df.drop."
         )
 
 
@@ -109,7 +138,14 @@ def _facts_in_memory(table: Table, role: str, keep_nan: bool) -> RowFacts:
         return RowFacts(None, codes)
     if not keep_nan:
         check_not_empty(np.isnan(values).all(axis=0), table.columns, role)
-    return RowFacts(np.asarray(~unusable(values, keep_nan).any(axis=1)), codes)
+    bad = unusable(values, keep_nan)
+    return RowFacts(np.asarray(~bad.any(axis=1)), codes, int(bad.sum(axis=0).max()))
+
+
+def _scattered(latent: RowFacts) -> str:
+    if latent.complete is None:
+        return ""
+    return scattered_gaps(len(latent.complete), int((~latent.complete).sum()), latent.most_gaps)
 
 
 def _rows_to_keep(
@@ -117,6 +153,7 @@ def _rows_to_keep(
     facts: dict[str, RowFacts],
     orders: dict[str, np.ndarray | None],
     drop: bool,
+    scattered: str,
 ) -> tuple[np.ndarray | None, int]:
     """A (sample,) mask, or None for all rows, and how many rows went for missing values."""
 
@@ -136,6 +173,8 @@ def _rows_to_keep(
         masks.append(counted)
     if not masks or (keep := np.logical_and.reduce(masks)).all():
         return None, 0
+    if scattered and keep.sum() < 2:
+        raise ValueError(scattered)
     if not keep.any():
         raise ValueError(
             "Every row has a missing or infinite value, so missing='drop' leaves none. "
@@ -155,7 +194,8 @@ def _take(table: Table, rows: np.ndarray, codes: dict[int, np.ndarray]) -> Table
         if len(present) < len(levels[j].names):
             lookups[j] = np.full(len(levels[j].names) + 1, MISSING_CODE)
             lookups[j][present] = np.arange(len(present))
-        levels[j] = Levels(tuple(levels[j].names[i] for i in present), len(present) < len(used))
+        names = tuple(levels[j].names[i] for i in present)
+        levels[j] = replace(levels[j], names=names, has_missing=len(present) < len(used))
     values = table.values[rows]
     if lookups:
         values = map_rows(partial(_recode, lookups=lookups), values, values.shape[1], np.float64)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fvax.graph.slabs import Matrix
 from fvax.inputs.containers import Bank, Latent, Table
@@ -25,6 +26,7 @@ class Study:
     covariates: Bank  # no columns when there are none
     weights: Matrix | None  # (sample,) float64
     subjects: np.ndarray | None  # (sample,) dense codes, by sorted label
+    row_labels: pd.Index  # or, if no input has any, the rows' places in the inputs
     n_dropped: int  # rows left out for missing values
     options: Options
     # The encoded features. `cv="auto"` inspects the rows against these.

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fvax.inputs.names import listing
+from fvax.exceptions import BasisWarning
+from fvax.inputs.containers import Table
+from fvax.inputs.names import listing, quoted
+from fvax.kernels.labels.census import FEW_CODES, MAX_LEVELS
 
 # What spreadsheets and people put in a column of numbers for "no value".
 _NO_VALUE = frozenset(
@@ -14,98 +17,119 @@ _NO_VALUE = frozenset(
 ) | {"nat", "null", "none", "missing", "#value!", "#div/0!", "#num!", "#ref!"}
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
-_INTEGER = re.compile(r"[+-]?\d+")
-_DOTTED_THOUSANDS = re.compile(r"[+-]?(0|[1-9]\d{0,2}(\.\d{3})*)")
-_DIGITS = r"[.,]?\d[\d.,'\u2019\s]*(e[+-]?\d+)?"
-_FORMATTED = re.compile(rf"['(<>=~≤≥+\-\u2212$€£¥\s]*{_DIGITS}[%‰°$€£¥)\-\s]*", re.I)
-_WITH_UNIT = re.compile(rf"([a-z]{{3}}\s)?[+\-\u2212]?{_DIGITS}[^\W\d][\w/^.]{{0,7}}", re.I)
-# Stages, bands and versions: "2", "2a", "4+", "<50", "50-60", "1.0.2".
-_GRADE = re.compile(r"\d+([a-d]\d?|\+*)|[<>≤≥]=?\s*\d+|\d+\s*[-\u2013]\s*\d+|\d+\.\d\d?\.\d+", re.I)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m|z|utc|[+-]\d\d:?\d\d)?"
-_DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
-    rf"|\d\d?(st|nd|rd|th)?[-\s]{_MONTH}[-,\s]+\d{{2,4}}"
-    rf"|{_MONTH}\s\d\d?(st|nd|rd|th)?,?\s\d{{4}})([t,\s]+{_CLOCK})?|{_CLOCK}",
-    re.I,
-)
-
-# Up to this many values, "5 mg" and "10 mg" are more likely arms of a study than measurements.
-_FEW_LEVELS = 12
-# Beside more plain numbers than this, "<5" is a censored measurement and not a band.
-_FEW_STAGES = 5
+# Whole numbers may be codes, and "1.234" may be a thousand and more.
+_WHOLE = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)")
+_WITH_COMMAS = re.compile(r"[+-]?[\d.,]+")
+_BOUNDED = re.compile(r"[<>≤≥]?=?\s*[+-]?[\d.,]+")
+_DECIMAL = re.compile(r"\W*\d*[.,]\d+(e[+-]?\d+)?[^\d_;\t]*", re.I)
+# Digits and signs around at most one word, such as a unit or a month.
+_NUMERIC = re.compile(r"\W*\d[\W\d]*([^\W\d_]+[\W\d]*)?Z?")
 
 
 def numbers_in(texts: Sequence[str], name: str, role: str, category: bool) -> np.ndarray | None:
-    """The numbers that distinct, stripped `texts` spell, or None if they are labels.
+    """The numbers that distinct `texts` spell, or None if they are labels.
 
-    A `category` column counts as labels, unless it holds many fractions: AnnData and `read_csv`
-    make categories from any text.
+    A `category` is labels unless it is full of decimals: AnnData makes categories from any text.
     """
+    texts = [text.strip() for text in texts]
     given = sorted({text for text in texts if text.lower() not in _NO_VALUE})
-    if not given:
+    decimals = len(given) > FEW_CODES and _most(_DECIMAL, given)
+    if not given or (category and not decimals):
         return None
-    if category and (len(given) <= _FEW_LEVELS or _most(_INTEGER, given)):
-        return None
-    where, column = f"Column {name!r} of {role}", f"df[{name!r}]"
-    as_labels = f"If they are labels, use {column}.astype('category')."
-    if category:
-        as_labels = f"If they are labels, use fvax.encode_features(df, categorical=[{name!r}])."
-    elif _most(_DATE, given):
-        raise ValueError(
-            f"{where} holds dates or times as text ({listing(given, 3)}). To use them as time, "
-            f"convert with pd.to_datetime({column}, format=...). {as_labels}"
-        )
     odd = [text for text in given if not _NUMBER.fullmatch(text)]
-    if not odd:
-        # Whole numbers may be codes, and "1.234" may be a thousand and more.
-        unclear = all(_INTEGER.fullmatch(t) or _DOTTED_THOUSANDS.fullmatch(t) for t in given)
-        # Two values fit alike either way, but "none" beside them may be a third level.
-        n_levels = len(given) + any(text.lower() == "none" for text in texts)
-        if category or (unclear and n_levels > 2):
-            raise ValueError(
-                f"{where} holds numbers as text ({listing(given, 3)}), which could be amounts or "
-                f"codes. If they are amounts, use pd.to_numeric({column}, errors='coerce'). "
-                + as_labels
-            )
-        return np.array([np.nan if text.lower() in _NO_VALUE else float(text) for text in texts])
-    few = len(given) <= _FEW_LEVELS
-    if few and len(given) - len(odd) <= _FEW_STAGES and all(map(_GRADE.fullmatch, given)):
-        return None
-    if _most(_FORMATTED, given) or (not few and _most(_WITH_UNIT, given)):
-        mend = f"mend those values, or blank them with pd.to_numeric({column}, errors='coerce')"
+    if odd:
+        if not (decimals or _are_measurements(given, odd)):
+            return None
+        mend = "mend them, or convert the column with pd.to_numeric or pd.to_datetime"
         if any("," in text for text in odd):
             mend = "read the file with decimal=',' or thousands=',', whichever the comma means"
+        raise _unclear(name, role, f"and some are not plain numbers: {listing(odd, 3)}", mend)
+
+    mend = "convert the column with pd.to_numeric(..., errors='coerce')"
+    # Two values fit alike either way, but "none" beside them may be a third level.
+    n_levels = len(given) + any(text.lower() == "none" for text in texts)
+    if category or (n_levels > 2 and all(map(_WHOLE.fullmatch, given))):
+        raise _unclear(name, role, f"which could be amounts or codes: {listing(given, 3)}", mend)
+    numbers = np.array([np.nan if text.lower() in _NO_VALUE else float(text) for text in texts])
+    if pair := _first_pair(given, list(map(float, given))):
+        raise _unclear(name, role, f"and {listing(pair)} would become one number", mend)
+    return numbers
+
+
+def check_twins(labels: Sequence[str], name: str, role: str) -> None:
+    """Refuse labels that differ only in case or typing: "Aa" and "AA" may or may not be one."""
+    if found := _twins(labels, name, role):
         raise ValueError(
-            f"{where} holds numbers as text, and some are not plain numbers: {listing(odd, 3)}. "
-            f"If they are amounts, {mend}. {as_labels}"
+            f"{found} If they are one level, spell them alike, as with .str.strip().str.lower(). "
+            f"If they are two, {_as_spelled(name, role)}."
         )
+
+
+def twin_warnings(table: Table, role: str, declared: Sequence[int]) -> list[Warning]:
+    """A warning for each category column that keeps such labels apart, unless it is `declared`."""
+    return [
+        BasisWarning(
+            f"{found} It is a category, so they are kept apart. If they are one level, spell them "
+            f"alike. To confirm that they are two, {_as_spelled(table.columns[j], role)}."
+        )
+        for j, levels in table.levels.items()
+        if j not in declared and (found := _twins(levels.names, table.columns[j], role))
+    ]
+
+
+def _are_measurements(given: Sequence[str], odd: Sequence[str]) -> bool:
+    """Whether texts are amounts, though the `odd` ones are no plain numbers."""
+    if len(given) > MAX_LEVELS:
+        return _most(_NUMERIC, given)
+    if len(given) > FEW_CODES:
+        # Codes for a few dozen levels stay small, as those of chromosomes do, and ages do not.
+        large = any(abs(float(text)) > MAX_LEVELS for text in given if text not in odd)
+        return (large and _most(_NUMBER, given)) or all(map(_BOUNDED.fullmatch, odd))
+    return len(given) > 1 and all("," in text and _WITH_COMMAS.fullmatch(text) for text in odd)
+
+
+def _unclear(name: str, role: str, fault: str, mend: str) -> ValueError:
+    labels = f" If they are labels, {_as_spelled(name, role)}."
+    return ValueError(
+        f"Column {quoted(name)} of {role} holds numbers as text, {fault}. If they are amounts, "
+        f"{mend}.{'' if role in ('latent', 'weights') else labels}"
+    )
+
+
+def _as_spelled(name: str, role: str) -> str:
+    if role == "subjects":
+        return "pass pd.factorize(subjects)[0]"
+    return f"pass categorical=[{quoted(name)}]"
+
+
+def _twins(labels: Sequence[str], name: str, role: str) -> str:
+    """A sentence on the first two labels that a reader could take for one; empty if none are."""
+    if not (pair := _first_pair(labels, list(map(_folded, labels)))):
+        return ""
+    return (
+        f"Column {quoted(name)} of {role} has levels that differ only in case or typing: "
+        f"{quoted(pair[0])} and {quoted(pair[1])}."
+    )
+
+
+def _folded(label: str) -> str:
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    if not folded.isprintable():
+        folded = "".join(char for char in folded if char.isprintable() or char.isspace())
+    folded = " ".join(folded.split())
+    return folded.removesuffix(".") or folded
+
+
+def _first_pair(texts: Sequence[str], keys: Sequence[object]) -> tuple[str, str] | None:
+    """The first two different texts that share a key."""
+    first: dict[object, str] = {}
+    for text, key in zip(texts, keys, strict=True):
+        if first.setdefault(key, text) != text:
+            return first[key], text
     return None
 
 
-def check_case(labels: Sequence[str], name: str, role: str) -> None:
-    """Refuse labels that differ only in case or typing: "Aa" and "AA" may or may not be one."""
-    first: dict[str, str] = {}
-    for label in labels:
-        folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        if not folded.isprintable():
-            folded = "".join(char for char in folded if char.isprintable() or char.isspace())
-        twin = first.setdefault(" ".join(folded.split()), label)
-        if twin != label:
-            keep = f"fvax.encode_features(df, categorical=[{name!r}])"
-            if role == "subjects":
-                keep = "pd.factorize(subjects)[0]"
-            raise ValueError(
-                f"Column {name!r} of {role} has levels that differ only in case or typing: "
-                f"{twin!r} and {label!r}. If they are one level, spell them alike, as with "
-                f"df[{name!r}].str.lower(). If they are two, use {keep}."
-            )
-
-
 def _most(pattern: re.Pattern[str], texts: Sequence[str]) -> bool:
-    """Whether half of `texts` match, and at least two, judged on an even sample of a long list.
-
-    One value is no scale, so a constant such as PyRadiomics' "(1.0, 1.0)" is a label.
-    """
+    """Whether half of `texts` match, judged on an even sample of a long list."""
     sample = texts[:: max(1, len(texts) // 500)]
-    return sum(pattern.fullmatch(text) is not None for text in sample) >= max(len(sample) / 2, 2)
+    return 2 * sum(pattern.fullmatch(text) is not None for text in sample) >= len(sample)

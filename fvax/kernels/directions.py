@@ -10,7 +10,7 @@ from fvax.kernels.linalg import squares
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import KeptRows, Summary, by_encoder
-from fvax.kernels.tolerances import NO_VARIANCE
+from fvax.kernels.tolerances import NEGLIGIBLE, NO_VARIANCE, SINGLE_PRECISION
 
 # Past this many latent dimensions, only as many directions as there are rows are fitted.
 _FULL_SPECTRUM = 2048
@@ -107,11 +107,16 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
         return turned.reshape(*targets.shape[:-1], -1)
 
     total, shards = summary.total, summary.shards
-    noise = by_encoder(origin.noise(np.sqrt(total.yy), total.weight)[None], n_encoders)
-    # An eigenvalue is only known to within the rounding error of the largest.
-    floor = (
-        noise**2 @ loadings**2 + NO_VARIANCE * total.yy.reshape(n_encoders, 1, -1).sum(2)[..., None]
+    fine, stored = (
+        by_encoder(_rounding(total, own)[None], n_encoders) @ loadings**2
+        for own in (_at_least_single(origin), origin)
     )
+    in_all, about_origin = (
+        own.reshape(n_encoders, 1, -1).sum(2, keepdims=True)
+        for own in (variances(summary), total.yy)
+    )
+    # An eigenvalue is only known to within the rounding error of the largest.
+    floor = np.maximum(fine, np.minimum(stored, NEGLIGIBLE * in_all)) + NO_VARIANCE * about_origin
     if isinstance(shards, KeptRows):
         shards = replace(shards, y=along(shards.y))
         yy = squares(shards.y)
@@ -127,8 +132,16 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
 def keep_axes(summary: Summary, origin: Origin) -> Summary:
     """The summary along the latent axes as they are; dead ones become zero."""
     total = summary.total
-    floor = origin.noise(np.sqrt(total.yy), total.weight) ** 2 + NO_VARIANCE * total.yy
-    return _silence(summary, floor)
+    return _silence(summary, _rounding(total, _at_least_single(origin)) + NO_VARIANCE * total.yy)
+
+
+def _rounding(total: Moments, origin: Origin) -> np.ndarray:
+    """(target,) sums of squares of the rounding errors."""
+    return origin.noise(np.sqrt(total.yy), total.weight) ** 2
+
+
+def _at_least_single(origin: Origin) -> Origin:
+    return replace(origin, precision=np.minimum(origin.precision, SINGLE_PRECISION))
 
 
 def _silence(summary: Summary, floor: np.ndarray) -> Summary:

@@ -8,6 +8,10 @@ NO_VARIANCE = 1e-13
 NO_SHARE = 1e-12
 # Two routes to one share agree to within this.
 AGREEMENT = 1e-9
+# Half precision can round away real variation. So rounding coarser than this, that of float32,
+SINGLE_PRECISION = 2.0**-23
+# silences only a direction that mixes columns and has under this share of the latent's variance.
+NEGLIGIBLE = 1e-3
 
 # The rest are shares of a column's variance that other columns leave of it.
 # Under this, the column is weak: moments, which square the condition number, would lose it.

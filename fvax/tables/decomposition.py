@@ -80,9 +80,11 @@ class FeatureGroundedDecomposition:
         whole = budget_result(replace(encoded, options=with_game), lambda _: None)
         self._budget, self._progress = Piecewise(whole, progress), progress
         # Ceilings keep the rows that lack only a label or a covariate.
-        self._study = (
-            read_study(*inputs, asked, keep_nan=True, **rows) if study.n_dropped else study
-        )
+        if study.n_dropped:
+            named = [name for name in asked.categorical or () if name in study.sources]
+            study = read_study(*inputs, replace(asked, categorical=named), keep_nan=True, **rows)
+        # What reading met has been said once.
+        self._study = replace(study, warnings=())
         self._ceilings: dict[str, Piecewise] = {}
 
     def __repr__(self) -> str:

@@ -55,11 +55,10 @@ class Data:
             latent,
             raw,
             groups,
-            Options(**options),
+            Options(categorical=kinds.categorical, **options),
             covariates=covariates,
             weights=weights,
             subjects=subjects,
-            categorical=kinds.categorical,
             partial_groups=True,
         )
         profile = profile_study(study, kinds)
