@@ -54,6 +54,7 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | `other_column` | | the same again |
 | `coalition` | | the number of a set of groups |
 | `member` | coalition, group | whether the group is in the set |
+| `finding` | | what [the rows are inspected for](inputs.md#what-the-rows-are-inspected-for) |
 | `fold` | | the fold's number |
 | `bootstrap` | | the replicate's number |
 | `ci_bound` | | `lower` and `upper` |

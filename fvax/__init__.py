@@ -14,11 +14,14 @@ from fvax.analyses.ladder import ladder
 from fvax.bases import encode_features, expand_features
 from fvax.exceptions import (
     BasisWarning,
+    ConcentrationWarning,
+    ConstantTargetWarning,
     ContinuousFamilyWarning,
     DependentRowsWarning,
     DroppedRowsWarning,
     FoldWarning,
     FvaxWarning,
+    NonlinearFeatureWarning,
     OverfitWarning,
     RankDeficientWarning,
     SampleSizeWarning,
@@ -60,12 +63,15 @@ _LOADED_ON_USE = {
 
 __all__ = [
     "BasisWarning",
+    "ConcentrationWarning",
+    "ConstantTargetWarning",
     "ContinuousFamilyWarning",
     "DependentRowsWarning",
     "DroppedRowsWarning",
     "FeatureGroundedDecomposition",
     "FoldWarning",
     "FvaxWarning",
+    "NonlinearFeatureWarning",
     "OverfitWarning",
     "RankDeficientWarning",
     "SampleSizeWarning",

@@ -62,6 +62,18 @@ class ContinuousFamilyWarning(FvaxWarning):
     """A group has no ceiling, because its columns are not labels."""
 
 
+class ConcentrationWarning(FvaxWarning):
+    """A few rows or columns hold most of the latent's variance, or of a feature's."""
+
+
+class ConstantTargetWarning(FvaxWarning):
+    """A latent column that is listed as a direction does not vary."""
+
+
+class NonlinearFeatureWarning(FvaxWarning):
+    """A column of numbers would explain far more as labels, or as a curve."""
+
+
 @dataclass(frozen=True)
 class CallSite:
     """A line of the user's program."""

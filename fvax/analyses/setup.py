@@ -35,7 +35,9 @@ def open_sample(study: Study, designs: Sequence[Design], *determinants: object) 
     resampling = plan_resampling(study.n_rows, study.subjects, options)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
     rows = targets, designs, study.weights, resampling, study.group_of
-    graph = Graph(*rows, *labels, options.recorded(), options.chunks, *determinants)
+    # One text is hashed at once, where a tuple's items would be one by one.
+    names = study.row_labels, repr((latent.columns, study.covariates.columns))
+    graph = Graph(*rows, *labels, *names, options.recorded(), options.chunks, *determinants)
     return Sample(graph, targets, study.weights, resampling, designs)
 
 

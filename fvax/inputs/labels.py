@@ -107,8 +107,8 @@ def _read_bins(bins: Any, study: Study) -> dict[int, int | np.ndarray]:
             asked[j] = _checked_bins(value, f"bins for {quoted(table.columns[j])}")
         elif itself:
             raise ValueError(
-                f"bins needs columns of numbers, but {quoted(table.columns[j])} holds labels. Take it "
-                "out of bins."
+                f"bins needs columns of numbers, but {quoted(table.columns[j])} holds labels. "
+                "Take it out of bins."
             )
     return asked
 

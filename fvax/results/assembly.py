@@ -18,6 +18,8 @@ from fvax.graph.tasks import Lazy, Quantity, Value, step
 from fvax.inputs import Study
 from fvax.results.checks import Settings
 from fvax.results.diagnostics import applicable, located, run
+from fvax.results.finding_checks import FINDINGS
+from fvax.results.findings import finding_quantities
 from fvax.results.variables import AT_THE_CALL, OWN_DIMS, SCHEMA, VARIABLES, Check, Kind, Variable
 
 Quantities = Mapping[str, Quantity]
@@ -96,6 +98,11 @@ def assemble(
         {name: _coordinate(name, own) for name, own in (encoders | coords).items()}
     )
     shared = {**shared, "n_dropped": Quantity.of(study.n_dropped)}
+    # Ceilings and ladders exist to go beyond lines, and a model of the user's own may do so too.
+    lines = kind != "ladder" and not settings.get("model")
+    shared |= finding_quantities(
+        study, sample, shared["variance_fraction"], features=kind != "ceilings", lines=lines
+    )
     for warning in study.warnings:
         warn(warning)
     notices = _attach_warnings(kind, study, sample, labelled, settings, shared, levels, warn)
@@ -125,7 +132,7 @@ def _coordinate(name: str, given: Any) -> Any:
 
 
 def _common_coords(study: Study, sample: Sample, table: dict[str, Variable]) -> dict[str, Any]:
-    coords = {"direction": labels(sample.targets.directions.labels)}
+    coords = {"direction": labels(sample.targets.directions.labels), "finding": labels([*FINDINGS])}
     if any("fold" in row.dims for row in table.values()):
         coords["fold"] = np.arange(sample.resampling.n_folds)
     return coords | ({"latent": labels(study.latent.columns)} if sample.targets.rotation else {})

@@ -12,7 +12,7 @@ from fvax.results.compute import compute
 from fvax.results.opening import each_fit, open_result, outer_dims, require
 from fvax.results.variables import BUDGET
 
-UNEXPLAINED = "unexplained"
+UNEXPLAINED, CONSTANT = "unexplained", "constant"
 
 _NEEDED = (
     *("r2", "r2_adj", "covariate_r2", "covariate_r2_adj", "share", "share_adj", "correlation"),
@@ -34,7 +34,8 @@ def names(ds: xr.Dataset) -> xr.DataArray:
 
     Percentages are adjusted shares, or held-out ones where no adjustment exists. A group is named
     only if a noise group of its width would seldom reach its share. A direction that cannot be
-    told from noise is "unexplained". A lazy result is computed as far as names need.
+    told from noise is "unexplained", and one that does not vary is "constant". A lazy result is
+    computed as far as names need.
 
     Parameters
     ----------
@@ -111,7 +112,10 @@ def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
     explained, shares = _supported_shares(figures, single)
     rows = zip(explained, shares, _leading_features(fit, figures, groups), strict=True)
     masked = np.isnan(figures["variance_fraction"]) & np.isfinite(figures["global_share"]).any()
-    return ["" if gone else _name(*row, groups) for gone, row in zip(masked, rows, strict=True)]
+    found = np.array([_name(*row, groups) for row in rows], object)
+    found[~(figures["variance_fraction"] > 0)] = CONSTANT
+    found[masked] = ""
+    return found.tolist()
 
 
 def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from fvax.kernels.shapley.coalitions import alone, nonnegative_shares, unique
 from fvax.results import checks, replay
+from fvax.results.finding_checks import FINDING_CHECKS
 from fvax.results.replay import KEPT, KEPT_IF_MERGED, NEEDS_A_REFIT, SELECTED, SELECTED_IF_MERGED
 
 SCHEMA = 2
@@ -33,6 +34,7 @@ class Variable:
     # What a ladder gives each source column: the "sum" over its basis, or the "raw" column's own.
     by_source: Literal["sum", "raw"] | None = None
     warnings: tuple[Check, ...] = ()  # raised when it is computed
+    total_warnings: tuple[Check, ...] = ()  # raised as well when its total is
     dtype: DTypeLike = "float64"
     per_encoder: bool = True
     # Coordinates pass through `where`, `round` and `mean`, which fail on text and booleans.
@@ -65,6 +67,7 @@ def _table(*rows: Variable) -> dict[str, Variable]:
                 long_name=f"{row.long_name}, over all latent variance",
                 twin_of=totals.get(row.twin_of, ""),
                 total="",
+                warnings=(*row.warnings, *row.total_warnings),
                 regroup=row.regroup.reading(lambda source: totals.get(source, source)),
             )
     return table
@@ -78,7 +81,8 @@ _CELLS = (checks.saturated_cells, checks.thin_cells)
 
 # fmt: off
 _DIRECTIONS = (
-    _row("variance_fraction", "direction", "share of all latent variance"),
+    _row("variance_fraction", "direction", "share of all latent variance",
+         warnings=FINDING_CHECKS),
     _row("loading", "direction latent", "the direction in latent space"),
     _row("well_separated", "direction", "eigenvalue is separable from its neighbours'",
          dtype="bool", coordinate=True),
@@ -91,6 +95,12 @@ _SAMPLE = (
     _fact("resampling_unit", "", "what folds and replicates resample: row, subject or block", TEXT),
     _fact("row_dependence", "", "lag-1 correlation that cv='auto' saw in leading rows", "float64",
           warnings=_FOLDED),
+    _fact("finding_size", "finding", "rows or columns that the finding is about; 0 if none",
+          warnings=FINDING_CHECKS),
+    _fact("finding_share", "finding", "share of the variance that they hold, or would add",
+          "float64"),
+    _fact("finding_columns", "finding", "its first columns, as its warning lists them", TEXT),
+    _fact("finding_rows", "finding", "its first rows, as its warning lists them", TEXT),
 )
 
 _N_COLUMNS = _fact("n_columns", "group", "columns that the group gives the model",
@@ -100,7 +110,8 @@ BUDGET = _table(
     *_DIRECTIONS,
     *_SAMPLE,
     _row("r2", "direction", "in-sample R²", "in-sample",
-         total="rho", regroup=replay.last_of("coalition_r2"), warnings=_FITTED),
+         total="rho", regroup=replay.last_of("coalition_r2"), warnings=_FITTED,
+         total_warnings=FINDING_CHECKS),
     _row("r2_adj", "direction", "R² adjusted for the width of the bank", "adjusted", twin_of="r2",
          total="rho_adj", regroup=replay.last_of("coalition_r2_adj"), warnings=_RESAMPLED),
     _row("r2_cv", "direction", "held-out R²", "held-out", twin_of="r2",
@@ -194,7 +205,8 @@ CONTRIBUTIONS = _table(
     _row("score_shuffled", "direction", "held-out score with every group shuffled", "held-out",
          warnings=_FOLDED),
     _row("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
-    _row("variance_fraction", "direction", "share of all the targets' variance"),
+    _row("variance_fraction", "direction", "share of all the targets' variance",
+         warnings=FINDING_CHECKS),
     _fact("pca_variance", "group", "share of the group's variance that PCA kept", "float64"),
     _fact("entry_order", "group", "when the group enters, counted from 0"),
     _N_COLUMNS,
@@ -205,7 +217,7 @@ CEILINGS = _table(
     *_DIRECTIONS,
     *_SAMPLE,
     _row("ceiling", "direction group", "R² of the means of the group's label cells", "in-sample",
-         total="global_ceiling", warnings=_CELLS),
+         total="global_ceiling", warnings=_CELLS, total_warnings=FINDING_CHECKS),
     _row("alone", "direction group", "R² of the group fitted alone", "in-sample",
          total="global_alone"),
     _row("attainment", "direction group", "alone / ceiling", "in-sample",
