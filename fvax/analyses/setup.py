@@ -36,7 +36,10 @@ def open_sample(study: Study, designs: Sequence[Design], *determinants: object) 
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
     rows = targets, designs, study.weights, resampling, study.group_of
     # One text is hashed at once, where a tuple's items would be one by one.
-    names = study.row_labels, repr((latent.columns, study.covariates.columns))
+    names = (
+        study.row_labels,
+        repr((latent.columns, study.covariates.columns, sorted(study.features.derived))),
+    )
     graph = Graph(*rows, *labels, *names, options.recorded(), options.chunks, *determinants)
     return Sample(graph, targets, study.weights, resampling, designs)
 

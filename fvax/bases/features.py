@@ -10,7 +10,6 @@ from fvax.bases.planning import build_spec, profile_table
 from fvax.bases.spec import BankSpec
 from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import sample_size_warning
-from fvax.inputs.frames import as_frame
 from fvax.inputs.read import read_features
 
 
@@ -128,9 +127,7 @@ def _build(
     spec, notes = build_spec(profile, capacity)
     for warning in (*loaded.warnings, *map(BasisWarning, (*profile.notes, *notes))):
         warn_at_caller(warning)
-    frame = as_frame(
-        spec.expand(table.values), spec.columns, spec.indicators, table.index, like=raw
-    )
+    frame = spec.frame_of(table.values, table.index, like=raw)
     # A mapping's order sets the order of the groups in a result.
     member = profile.group_of[spec.origin]
     order = np.argsort(member, kind="stable")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fvax.bases.angles import Fourier
-from fvax.bases.basis import RUN_ROWS, Basis, OneHot
+from fvax.bases.basis import RUN_ROWS, Basis, Linear, OneHot
 from fvax.bases.interactions import Joint
 from fvax.inputs import Levels, Matrix
 from fvax.inputs.containers import Indicator
@@ -92,7 +92,13 @@ class BankSpec:
         """
         names = tuple(term.source for term in self.terms if len(term.parents) == 1)
         values, index = read_like(new_rows, names, self.levels)
-        return as_frame(self.expand(values), self.columns, self.indicators, index, like=new_rows)
+        return self.frame_of(values, index, like=new_rows)
+
+    def frame_of(self, values: Matrix, index: pd.Index | None, like: Any) -> Any:
+        """The bank of these raw values, as a table that records its encoding."""
+        bases = [term.basis for term in self.terms if not isinstance(term.basis, Linear)]
+        derived = [name for basis in bases for name in basis.columns]
+        return as_frame(self.expand(values), self.columns, self.indicators, derived, index, like)
 
     def expand(self, values: Matrix) -> Matrix:
         """(sample, raw column) numbers and codes -> (sample, column); lazy if `values` is."""

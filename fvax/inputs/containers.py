@@ -44,6 +44,7 @@ class Table:
     index: pd.Index | None = None  # row labels
     # By column name, for those that `encode_features` made from a label.
     indicators: dict[str, Indicator] = field(default_factory=dict)
+    derived: frozenset[str] = frozenset()  # the columns that it made with any basis
 
 
 @dataclass(frozen=True)

@@ -15,18 +15,20 @@ from fvax.inputs.containers import MISSING_CODE, Indicator, Levels, Matrix
 from fvax.inputs.names import listing, quoted
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.rows import load_tables
-from fvax.inputs.sources import INDICATORS, UNLABELLED, is_dask_frame, open_source
+from fvax.inputs.sources import DERIVED, INDICATORS, UNLABELLED, is_dask_frame, open_source
 
 
 def as_frame(
     values: Matrix,
     columns: tuple[str, ...],
     indicators: list[Indicator],
+    derived: list[str],
     index: pd.Index | None,
     like: Any,
 ) -> Any:
     """A pandas frame; or, if lazy, a dask frame where `like` is one and a DataArray otherwise."""
     attrs = {INDICATORS: json.dumps(indicators)} if indicators else {}
+    attrs |= {DERIVED: json.dumps(derived)} if derived else {}
     if not isinstance(values, da.Array):
         return _pandas(values, columns, attrs, index)
     if not is_dask_frame(like):

@@ -29,7 +29,7 @@ def read_in_memory(source: Source, categorical: Collection[int]) -> Table:
     data = source.data
     if not isinstance(data, pd.DataFrame):
         dense = isinstance(data, np.ndarray)
-        data = as_array(data)
+        data = np.asarray(as_array(data))
         if data.dtype.kind in "fiu" and not categorical:
             values = data.astype(working_dtype([data.dtype]), copy=dense)
             precision = np.full(values.shape[1], precision_of(data.dtype))

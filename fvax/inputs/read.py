@@ -53,7 +53,7 @@ def read_study(
     declared = _declared(as_column_names(options.categorical), sources)
     loaded = load_rows(sources, declared, drop=options.missing == "drop", keep_nan=keep_nan)
 
-    tables = loaded.tables
+    tables, given = loaded.tables, sources["features"]
     codes = tables["latent"]
     n = codes.values.shape[0]
     if n < 2:
@@ -63,7 +63,7 @@ def read_study(
         latent=Latent(
             codes.values, codes.columns, sources["latent"].encoders, float(codes.precision.max())
         ),
-        features=replace(tables["features"], indicators=sources["features"].indicators),
+        features=replace(tables["features"], indicators=given.indicators, derived=given.derived),
         sources=tables["features"].columns,
         groups=names,
         group_of=group_of,

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask.array as da
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -20,6 +19,7 @@ from fvax.inputs.arrays import (
     is_tensor,
     precision_of,
 )
+from fvax.inputs.arrow import read_arrow
 from fvax.inputs.containers import Indicator
 from fvax.inputs.limits import check_width
 from fvax.inputs.names import as_name, as_names, listing, quoted, repeated
@@ -28,6 +28,8 @@ from fvax.inputs.names import as_name, as_names, listing, quoted, repeated
 UNLABELLED = "fvax_unlabelled"
 # In the `attrs` of an encoded table: its indicators, as JSON, which pandas copies and saves.
 INDICATORS = "fvax_indicators"
+# There too: the names of the columns that a basis made, which are no measurements.
+DERIVED = "fvax_derived"
 # In the `attrs` of a DataArray: the precision of the dtype that its values were widened from.
 PRECISION = "fvax_precision"
 _ENCODER_DIMS = ("layer", "epoch", "model", "encoder")
@@ -46,6 +48,7 @@ class Source:
     encoders: dict[str, np.ndarray] = field(default_factory=dict)
     indicators: dict[str, Indicator] = field(default_factory=dict)
     precision: np.ndarray | float = 0.0  # where `data` is finer than the dtype that it came in
+    derived: frozenset[str] = frozenset()
     columns: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -103,7 +106,7 @@ def open_source(data: Any, role: str) -> Source:
     if isinstance(data, pd.DataFrame):
         unlabelled = data.attrs.get(UNLABELLED) and data.index.equals(pd.RangeIndex(len(data)))
         index = None if unlabelled else data.index
-        return Source(data, role, data.columns, index, indicators=_indicators(data))
+        return Source(data, role, data.columns, index, **_encoding(data))
     if isinstance(data, xr.DataArray):
         return _from_data_array(data, role)
     if isinstance(data, xr.Dataset):
@@ -113,16 +116,17 @@ def open_source(data: Any, role: str) -> Source:
         labels = None if data.ndim == 1 and data.name is None else frame.columns
         from dask.dataframe.utils import make_meta
 
-        return Source(frame, role, labels, indicators=_indicators(make_meta(frame)))
-    other = nw.from_native(data, pass_through=True, allow_series=True)
-    if isinstance(other, nw.DataFrame | nw.LazyFrame | nw.Series):
-        return _from_narwhals(other, role)
+        return Source(frame, role, labels, **_encoding(make_meta(frame)))
+    if table := read_arrow(data):
+        return Source(table[0], role, table[1])
     return _from_array(data, role)
 
 
-def _indicators(table: pd.DataFrame | xr.DataArray) -> dict[str, Indicator]:
-    found = (Indicator(*each) for each in json.loads(table.attrs.get(INDICATORS, "[]")))
-    return {each.name: each for each in found}
+def _encoding(table: pd.DataFrame | xr.DataArray) -> dict[str, Any]:
+    """What `encode_features` or `expand_features` recorded on a table."""
+    marks = (Indicator(*each) for each in json.loads(table.attrs.get(INDICATORS, "[]")))
+    derived = frozenset(json.loads(table.attrs.get(DERIVED, "[]")))
+    return {"indicators": {each.name: each for each in marks}, "derived": derived}
 
 
 def _ndim(data: Any) -> int:
@@ -262,7 +266,9 @@ def _from_data_array(data: xr.DataArray, role: str) -> Source:
             values = values.rechunk(dict.fromkeys(range(2, values.ndim), -1))
         values = values.reshape(values.shape[0], int(np.prod(values.shape[1:])))
     labels = data.indexes.get(across)
-    return Source(values, role, labels, index, groups, encoders, _indicators(data), precision)
+    return Source(
+        values, role, labels, index, groups, encoders, precision=precision, **_encoding(data)
+    )
 
 
 def _column_dimension(dims: list[Any]) -> Any:
@@ -319,31 +325,3 @@ def _from_dataset(data: xr.Dataset, role: str) -> Source:
         return Source([da.asarray(_column(each)) for each in variables], role, labels, index)
     frame = pd.DataFrame({i: _untorched(own.data) for i, own in enumerate(variables)}, copy=False)
     return Source(frame, role, labels, index)
-
-
-def _from_narwhals(data: Any, role: str) -> Source:
-    """polars and Arrow tables. They have no row labels."""
-    named = not isinstance(data, nw.Series) or bool(data.name)
-    if isinstance(data, nw.Series):
-        data = data.to_frame()
-    frame = data.collect() if isinstance(data, nw.LazyFrame) else data
-    labels = pd.Index(frame.columns) if named else None
-    kinds = set(frame.schema.dtypes())
-    if kinds in ({nw.Float64()}, {nw.Float32()}):
-        return Source(frame.to_numpy(), role, labels)
-    columns = {i: _narwhals_column(column) for i, column in enumerate(frame.iter_columns())}
-    return Source(pd.DataFrame(columns, copy=False), role, labels)
-
-
-def _narwhals_column(column: Any) -> Any:
-    """One column for pandas, by a route that needs no pyarrow."""
-    dtype = column.dtype
-    if dtype == nw.Enum:
-        return pd.Categorical(column.to_list(), categories=dtype.categories, ordered=True)
-    if dtype == nw.Categorical:
-        return pd.Categorical(column.to_list())
-    if dtype.is_float() or dtype.is_integer() or dtype in (nw.Datetime, nw.Duration):
-        return column.to_numpy()
-    if dtype == nw.Boolean and not column.null_count():
-        return column.to_numpy()
-    return pd.Series(column.to_list(), dtype=object)

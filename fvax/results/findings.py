@@ -42,7 +42,8 @@ def finding_quantities(
     """Inspect the latent; with `features`, their numbers; with `lines`, how those are fitted."""
     banks = [own for own in (study.covariates, study.bank) if features and own and own.columns]
     names = Names(study.row_labels, study.latent.columns, sum((b.columns for b in banks), ()))
-    numeric = np.flatnonzero([plain for bank in banks for plain in bank.plain])
+    plain = zip(names.design, (own for bank in banks for own in bank.plain), strict=True)
+    numeric = np.flatnonzero([own and name not in study.features.derived for name, own in plain])
     scope = _scope(study.n_rows, sample.targets.n_encoders, names, numeric, lines)
     trace = trace_rows(sample, [bank.values for bank in banks], scope)
     fractions = [] if sample.targets.rotation else list(variance_fraction.blocks[0])

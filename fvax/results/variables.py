@@ -96,9 +96,9 @@ _SAMPLE = (
     _fact("row_dependence", "", "lag-1 correlation that cv='auto' saw in leading rows", "float64",
           warnings=_FOLDED),
     _fact("finding_size", "finding", "rows or columns that the finding is about; 0 if none",
-          warnings=FINDING_CHECKS),
+          coordinate=True),
     _fact("finding_share", "finding", "share of the variance that they hold, or would add",
-          "float64"),
+          "float64", coordinate=True),
     _fact("finding_columns", "finding", "its first columns, as its warning lists them", TEXT),
     _fact("finding_rows", "finding", "its first rows, as its warning lists them", TEXT),
 )

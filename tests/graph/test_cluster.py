@@ -46,7 +46,7 @@ def test_large_inputs_in_memory_equal_threads_without_a_large_graph(client):
 
 def test_a_plain_compute_of_lazy_inputs_equals_threads(client):
     x = da.random.default_rng(0).normal(size=(200_000, 20), chunks=(20_000, -1))
-    ds = fvax.decompose(x[:, :3] + x[:, 3:6] ** 2, x, shapley="sampled", tolerance=0.01)
+    ds = fvax.decompose(x[:, :3] + x[:, 3:6] * x[:, 6:9], x, shapley="sampled", tolerance=0.01)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         oracles.assert_same(ds.compute(), threaded(ds), atol=1e-12)

@@ -71,7 +71,7 @@ def test_a_lazy_table_costs_one_scan_and_equals_memory(form, missing, tmp_path):
 
 def test_lazy_rows_are_matched_by_label():
     shuffled = dd.from_pandas(X.sort_values("x0"), npartitions=3, sort=False)
-    bank = read(pd.DataFrame(Z), shuffled).bank
+    bank = read(pd.DataFrame(Z).rename_axis("row"), shuffled).bank
     assert_array_equal(bank.values.compute(), read(Z, X).bank.values)
 
 
@@ -86,11 +86,14 @@ def test_a_zarr_array_stays_lazy():
     assert_array_equal(read(zarr.array(Z, chunks=(7, 3)), X).latent.values.compute(), Z)
 
 
-def test_a_lazy_identifier_is_refused_inside_its_blocks():
-    frame = dd.from_pandas(pd.DataFrame({"patient_id": range(200)}), npartitions=2)
-    bank = read(RNG.normal(size=200), frame).bank
-    with pytest.raises(ValueError, match=r"'patient_id'.*identifier"):
-        bank.values.compute()
+@pytest.mark.parametrize("dtype", [int, float])
+def test_a_lazy_identifier_is_judged_whole(dtype):
+    frame = pd.DataFrame({"patient_id": np.arange(N, dtype=dtype) % 7})
+    with pytest.raises(ValueError, match=r"7 values as labels.*categorical=\['patient_id'\]"):
+        read(Z, dd.from_pandas(frame, chunksize=N - 2))
+    measured = frame.astype(float).replace({6.0: 6.5})
+    bank = read(Z, dd.from_pandas(measured, chunksize=5)).bank
+    assert_array_equal(bank.values.compute(), measured)
 
 
 def test_one_long_name_does_not_swell_the_graph():

@@ -14,8 +14,8 @@ from tests.inputs.reading import read
 
 N = 30
 RNG = np.random.default_rng(0)
-Z = pd.DataFrame(RNG.normal(size=(N, 3)), columns=["z0", "z1", "z2"])
-X = pd.DataFrame({"size": RNG.normal(size=N), "site": ["b", "a", "c"] * 10})
+Z = pd.DataFrame(RNG.normal(size=(N, 3)), columns=["z0", "z1", "z2"]).rename_axis("row")
+X = pd.DataFrame({"size": RNG.normal(size=N), "site": ["b", "a", "c"] * 10}, Z.index)
 CLEAN = np.column_stack([X["size"], X.site == "b", X.site == "c"])
 SIZE = X["size"]
 SAME = {
@@ -30,7 +30,7 @@ SAME = {
     "text numbers": X.assign(size=SIZE.map(repr)),
     "decimals": X.assign(size=SIZE.map(Decimal)),
     "0-d arrays": X.assign(size=pd.Series([np.array(v) for v in SIZE], dtype=object)),
-    "outer spaces": X.assign(site=["b ", " a", "c"] + ["b", "a", "c"] * 9),
+    "outer spaces": X.assign(site=["b ", " a", "c"] * 10),
     "sorted": X.sort_values("size"),
     "text index": X.set_axis(X.index.astype(str)).sort_index(),
 }
@@ -43,14 +43,17 @@ REFUSED = {
     "'site'.*only in case": X.assign(site=["a", "A", "b"] * 10),
     "'site'.*'a' and 'a.'": X.assign(site=["a", "a.", "b"] * 10),
     "sep=';'": pd.DataFrame({"size;site": SIZE.map("{};a".format)}),
-    "'day'.*to_datetime": X.assign(day=["01/02/2024", "02/02/2024"] * 15),
+    "'site'.*' a' and 'a'": X.assign(site=["a", " a", "b"] * 10),
+    "'version'.*'3.1', '3.10' would become one": X.assign(version=["3.1", "3.10", "3.9"] * 10),
+    "'dose'.*decimal=','": X.assign(dose=["0,5", "1", "1,5"] * 10),
+    "'donor_id'.*categorical": X.assign(donor_id=[1, 2, 3] * 10),
     "'Unnamed: 0'.*index_col": X.assign(**{"Unnamed: 0": range(N)}),
     "'patient_id'.*identifier": X.assign(patient_id=range(N)),
     "'subject'.*identifier": X.assign(subject=[0, *range(N - 1)]),
-    "'dose'.*'n.d.'": X.assign(dose=["1", "2", "n.d."] * 10),
+    "'dose'.*'n.d.'": X.assign(dose=["n.d.", *map(str, range(40, 96, 4))] * 2),
     "'dose'.*amounts or codes": X.assign(dose=["1", "2", "none"] * 10),
     "'site'.*case or typing": X.assign(site=["a", "a\u200b", "b"] * 10),
-    "'count'.*'<5'": X.assign(count=["<5", *"56789"] * 4 + ["10"] * 6),
+    "'count'.*'<5'": X.assign(count=["<5", *map(str, range(5, 19))] * 2),
     "dict.*one length": {"a": [1, 2], "b": [1]},
     "'name'.*identifier": X.assign(name=[f"p{i}" for i in range(N)]),
     "empty columns.*'notes'": X.assign(notes=np.nan),
@@ -71,8 +74,15 @@ def test_every_form_gives_the_clean_bank(form):
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_an_ambiguous_table_is_refused_by_name(message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=message) as caught:
         read(Z, REFUSED[message])
+    assert len(str(caught.value)) < 600
+
+
+@pytest.mark.parametrize("spelling", ["{} kg", "${}", "{}%", "2024-01-01 00:{}", "{} Jan 2024"])
+def test_many_levels_that_start_with_a_number_are_refused(spelling):
+    with pytest.raises(ValueError, match=r"'amount'.*numbers as text"):
+        read(np.arange(240.0), {"amount": [spelling.format(i) for i in range(60)] * 4})
 
 
 @pytest.mark.parametrize(
@@ -86,9 +96,16 @@ def test_an_ambiguous_table_is_refused_by_name(message):
         ("T1", "T2"),
         ("A+", "A-"),
         ("C", "C++"),
+        ("0%", "5%", "10%"),
+        ("08:00", "12:00", "16:00"),
+        ("01/02/2024", "02/02/2024"),
+        ("0.1", "0.3", "control"),
+        (*map(str, range(1, 23)), "X", "Y"),
+        tuple(f"{i}_T" for i in range(15)),
+        tuple(f"{i}{seat}" for i in range(1, 9) for seat in "AB"),
     ],
 )
-def test_stages_and_bands_are_labels(levels):
+def test_a_few_dozen_levels_that_are_not_all_numbers_are_labels(levels):
     raw = read(Z, {"stage": np.resize(levels, N)})
     assert raw.features.levels[0].names == tuple(sorted(levels))
 
@@ -167,7 +184,7 @@ def test_a_transposed_latent_is_recognised():
 
 
 def test_weights_and_subjects_follow_their_labels():
-    weights = pd.Series(np.arange(1.0, N + 1))
+    weights = pd.Series(np.arange(1.0, N + 1), Z.index)
     inputs = read(Z, X, weights=weights[::-1], subjects=X.site[::-1])
     assert_array_equal(inputs.weights, weights)
     assert_array_equal(inputs.subjects, [1, 0, 2] * 10)

@@ -60,13 +60,8 @@ def _bins(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ascending = np.sort(columns, axis=1)
     starts = np.ones(columns.shape, bool)
     np.not_equal(ascending[:, 1:], ascending[:, :-1], out=starts[:, 1:])
-    measured = np.flatnonzero(2 * starts.sum(1) > n)
-    # Tied values stay together: a bin starts at the first new value from its quantile on.
-    quantiles = starts[measured].cumsum(1, dtype=np.int16)[:, np.arange(_BINS) * n // _BINS]
-    for j, ranks in zip(measured, quantiles, strict=True):
-        cuts = np.flatnonzero(starts[j])[ranks - 1]
-        starts[j] = False
-        starts[j, cuts] = True
+    # A cut that falls among tied values is not made.
+    starts[2 * starts.sum(1) > n] &= np.arange(n) % -(-n // _BINS) == 0
     return order, starts
 
 

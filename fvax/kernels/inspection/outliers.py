@@ -9,7 +9,7 @@ FEW = 0.05
 # and each lies this many of the other rows' standard deviations from the mean.
 FAR = 10
 # Skewed measurements are common, so the nearest must be this many times as far as any other row,
-GAP = 2
+GAP = 3
 # unless they are no more than this share.
 VERY_FEW = 0.002
 _MOST_KEPT = 2**20  # over all columns
@@ -74,7 +74,8 @@ class Tails:
         # If the other rows are all alike, the column marks a rare event, and is meant to.
         others_vary = following > self.least[j]
         far = (2 * held > self.total[j]) & (nearest > FAR**2 * spread) & others_vary
-        is_sparse = squares[-1] == self.least[j]
+        # In a column that is mostly one value, the few others are far apart by chance.
+        is_sparse = squares[-1] in squares[-2:-1]
         apart = np.flatnonzero(far & (nearest > (FAR if is_sparse else GAP) ** 2 * following))
         very_few = np.flatnonzero((far & (nearest > following))[: int(VERY_FEW * self.count)])
         if not apart.size and (is_sparse or not very_few.size):
