@@ -29,9 +29,9 @@ def read_in_memory(source: Source, categorical: Collection[int]) -> Table:
     data = source.data
     if not isinstance(data, pd.DataFrame):
         dense = isinstance(data, np.ndarray)
-        data = np.asarray(as_array(data))
+        data = as_array(data)
         if data.dtype.kind in "fiu" and not categorical:
-            values = data.astype(working_dtype([data.dtype]), copy=dense)
+            values: np.ndarray = data.astype(working_dtype([data.dtype]), copy=dense)
             precision = np.full(values.shape[1], precision_of(data.dtype))
             return Table(values, source.columns, {}, precision, source.index)
         data = pd.DataFrame(data)

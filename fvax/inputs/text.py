@@ -82,9 +82,12 @@ def _are_measurements(given: Sequence[str], odd: Sequence[str]) -> bool:
     if len(given) > MAX_LEVELS:
         return _most(_NUMERIC, given)
     if len(given) > FEW_CODES:
-        # Codes for a few dozen levels stay small, as those of chromosomes do, and ages do not.
-        large = any(abs(float(text)) > MAX_LEVELS for text in given if text not in odd)
-        return (large and _most(_NUMBER, given)) or all(map(_BOUNDED.fullmatch, odd))
+        # Codes for a few dozen levels count up from 0 or 1, as chromosomes do, and ages do not.
+        numbers = [float(text) for text in given if text not in odd]
+        amounts = len(numbers) > len(odd) and (
+            min(numbers) not in (0, 1) or max(numbers) > MAX_LEVELS
+        )
+        return amounts or all(map(_BOUNDED.fullmatch, odd))
     return len(given) > 1 and all("," in text and _WITH_COMMAS.fullmatch(text) for text in odd)
 
 
@@ -106,9 +109,11 @@ def _twins(labels: Sequence[str], name: str, role: str) -> str:
     """A sentence on the first two labels that a reader could take for one; empty if none are."""
     if not (pair := _first_pair(labels, list(map(_folded, labels)))):
         return ""
+    shown = " and ".join(map(quoted, pair))
+    if len({unicodedata.normalize("NFC", label) for label in pair}) == 1:
+        shown += ", whose accents are stored differently (see .str.normalize('NFC'))"
     return (
-        f"Column {quoted(name)} of {role} has levels that differ only in case or typing: "
-        f"{quoted(pair[0])} and {quoted(pair[1])}."
+        f"Column {quoted(name)} of {role} has levels that differ only in case or typing: {shown}."
     )
 
 
