@@ -12,7 +12,7 @@ FAR = 10
 GAP = 3
 # unless they are no more than this share.
 VERY_FEW = 0.002
-_MOST_KEPT = 2**20  # over all columns
+_MOST_KEPT = 2**19  # over all columns
 
 
 def rows_to_keep(n_rows: int, n_columns: int) -> int:
