@@ -14,11 +14,14 @@ from fvax.analyses.ladder import ladder
 from fvax.bases import encode_features, expand_features
 from fvax.exceptions import (
     BasisWarning,
+    ConcentrationWarning,
+    ConstantTargetWarning,
     ContinuousFamilyWarning,
     DependentRowsWarning,
     DroppedRowsWarning,
     FoldWarning,
     FvaxWarning,
+    NonlinearFeatureWarning,
     OverfitWarning,
     RankDeficientWarning,
     SampleSizeWarning,
@@ -27,6 +30,7 @@ from fvax.exceptions import (
     SlowGameWarning,
     TooFewUnitsWarning,
 )
+from fvax.inputs.tokens import stack_tokens
 from fvax.results.compute import compute, set_progress
 from fvax.results.diagnostics import diagnostics
 from fvax.results.names import names
@@ -59,12 +63,15 @@ _LOADED_ON_USE = {
 
 __all__ = [
     "BasisWarning",
+    "ConcentrationWarning",
+    "ConstantTargetWarning",
     "ContinuousFamilyWarning",
     "DependentRowsWarning",
     "DroppedRowsWarning",
     "FeatureGroundedDecomposition",
     "FoldWarning",
     "FvaxWarning",
+    "NonlinearFeatureWarning",
     "OverfitWarning",
     "RankDeficientWarning",
     "SampleSizeWarning",
@@ -93,6 +100,7 @@ __all__ = [
     "regroup",
     "run_experiments",
     "set_progress",
+    "stack_tokens",
 ]
 
 

@@ -10,7 +10,6 @@ from fvax.bases.planning import build_spec, profile_table
 from fvax.bases.spec import BankSpec
 from fvax.exceptions import BasisWarning, warn_at_caller
 from fvax.inputs import sample_size_warning
-from fvax.inputs.frames import as_frame
 from fvax.inputs.read import read_features
 
 
@@ -28,8 +27,8 @@ def encode_features(
     raw
         The features, in any form that `fvax.decompose` takes.
     categorical
-        Columns to read as labels, such as integer codes. Text, category and boolean columns
-        need not be named. The first level is dropped as the reference.
+        Columns to read as labels, exactly as spelled, such as integer codes or tokens. Other text,
+        category and boolean columns need not be named. The first level is the reference.
     circular
         Column -> period: a number, "degrees", "radians" or "axial" (180). A list of columns has
         its periods inferred. A column within ±360 whose name has the word "angle", "rotation" or
@@ -122,14 +121,13 @@ def _build(
     raw: Any, groups: Any, kinds: Kinds, capacity: Capacity
 ) -> tuple[Any, dict[str, str], BankSpec, int]:
     """The frame, its groups, its spec and its number of rows."""
-    table, names, group_of = read_features(raw, groups, kinds.categorical)
+    loaded, names, group_of = read_features(raw, groups, kinds.categorical)
+    table = loaded.tables["features"]
     profile = profile_table(table, names, group_of, kinds)
     spec, notes = build_spec(profile, capacity)
-    for note in (*profile.notes, *notes):
-        warn_at_caller(BasisWarning(note))
-    frame = as_frame(
-        spec.expand(table.values), spec.columns, spec.indicators, table.index, like=raw
-    )
+    for warning in (*loaded.warnings, *map(BasisWarning, (*profile.notes, *notes))):
+        warn_at_caller(warning)
+    frame = spec.frame_of(table.values, table.index, like=raw)
     # A mapping's order sets the order of the groups in a result.
     member = profile.group_of[spec.origin]
     order = np.argsort(member, kind="stable")
