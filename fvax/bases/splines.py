@@ -8,6 +8,9 @@ import numpy as np
 from fvax.bases.basis import Basis, Constant, Linear
 from fvax.bases.survey import ENOUGH_ROWS
 
+# In interquartile ranges beyond the quartiles.
+_FAR_FENCE, _WILD = 3, 8
+
 
 @dataclass(frozen=True, eq=False)
 class Spline:
@@ -39,7 +42,8 @@ def fit_spline(name: str, distinct: np.ndarray, counts: np.ndarray, df: int) -> 
     # A value counts by its rows, but only until they are enough. So knots are at quantiles of the
     # distinct values where rows abound, and cannot tie on a column of mostly zeros.
     support = np.minimum(counts, ENOUGH_ROWS)
-    body = _body(distinct, support, df)
+    fenced, long = _long_tails(distinct, support)
+    body = _body(distinct, support, df, fenced)
     df = min(df, max(int(support[body].sum()) // ENOUGH_ROWS - 1, 1))
     if df < 2:
         return Linear((name,)) if df else Constant()
@@ -56,15 +60,20 @@ def fit_spline(name: str, distinct: np.ndarray, counts: np.ndarray, df: int) -> 
             for power in range(1, degree + 1)
         ]
     )
-    reach = np.abs(distinct[[0, -1]] - breaks[[0, -1]]) / step
+    # A handful of far rows count as no farther from the body than it is wide.
+    ends, edges = distinct[[0, -1]], breaks[[0, -1]]
+    ends = np.where(long, ends, ends.clip(*(2 * edges - edges[::-1])))
+    reach = np.abs(ends - edges) / step
     if reach.any():
-        # Beyond the body each function goes on at its mean slope, which all the rows decide.
+        # Beyond the body each function goes straight on. A long tail has the rows to set its own
+        # slope, so it takes the tangent. A handful get the mean slope, which all the rows decide.
         inside = (distinct[body] - breaks[0]) / step
-        slope = np.polyfit(inside, splines(inside), 1, w=np.sqrt(support[body]))[0]
+        mean = np.polyfit(inside, splines(inside), 1, w=np.sqrt(support[body]))[0]
+        slope = np.where(long[:, None], splines(unit[[0, -1]], nu=1), mean)
         taylor = np.pad(taylor, [(0, 0), (1, 1), (0, 0)])
-        taylor[0, [0, -1]] = np.outer(reach, slope)
+        taylor[0, [0, -1]] = reach[:, None] * slope
         taylor = taylor[:, np.r_[reach[0], unit[1:], reach[1]] > 0]
-        breaks = np.union1d(breaks, distinct[[0, -1]])
+        breaks = np.union1d(breaks, ends)
     columns = tuple(f"{name}_bs{i + 1}" for i in range(df))
     return Spline(columns, breaks, degree, np.concatenate(taylor).T.copy())
 
@@ -75,13 +84,25 @@ def _breaks(distinct: np.ndarray, support: np.ndarray, df: int) -> np.ndarray:
     return np.unique(np.interp(np.linspace(place[0], place[-1], max(df - 1, 2)), place, distinct))
 
 
-def _body(distinct: np.ndarray, support: np.ndarray, df: int) -> slice:
+def _long_tails(distinct: np.ndarray, support: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The values short of any long tail, and whether the low and the high end have one.
+
+    A long tail reaches wildly far, and has enough rows at twice the distance of Tukey's far fence.
+    """
+    low, high = _breaks(distinct, support, 6)[[1, -2]]
+    beyond = np.array([low - distinct, distinct - high]) / ((high - low) or 1)
+    long = (beyond.max(1) > _WILD) & ((beyond > 2 * _FAR_FENCE) @ support >= ENOUGH_ROWS)
+    n_low, n_high = (beyond > _FAR_FENCE).sum(1) * long
+    return slice(n_low, len(distinct) - n_high), long
+
+
+def _body(distinct: np.ndarray, support: np.ndarray, df: int, among: slice) -> slice:
     """The values that a spline may bend over.
 
     An end is cut back while the outer half of its last interval holds only a handful of rows: a
     cubic would swing wildly there when the training rows lack them.
     """
-    start, stop = 0, len(distinct)
+    start, stop = among.start, among.stop
     while df > 1 and support[start:stop].sum() > 4 * ENOUGH_ROWS:
         values, own = distinct[start:stop], support[start:stop]
         breaks = _breaks(values, own, df)

@@ -118,7 +118,8 @@ def test_pooled_figures_are_weighted_means_of_the_folds(method, metric):
 def test_permute_current_gives_a_repeat_of_any_earlier_group_nothing(model):
     y, x, _ = correlated(400, 2, [3, 3])
     x = np.hstack([x, x[:, :3] @ x[:3, :3] + 5])
-    ds = run(y, x, np.repeat([0, 1, 2], 3), method="permute_current", model=model, n_repeats=3)
+    options = {"method": "permute_current", "model": model, "n_repeats": 3, "cv": "blocked"}
+    ds = run(y, x, np.repeat([0, 1, 2], 3), **options)
     np.testing.assert_allclose(ds.contribution[:, 2], 0, atol=1e-12)
     assert (ds.contribution[:, 0] > 0.05).all()
 

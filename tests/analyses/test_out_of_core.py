@@ -130,7 +130,7 @@ def test_further_dimensions_equal_separate_calls(n, directions):
 def test_wide_targets_are_chunked_and_form_no_square_matrix():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(100, 4)), rng.normal(size=(100, 50_000)).astype("float32")
-    ds = fvax.decompose(y, x, [0, 0, 1, 1], directions="axes")
+    ds = fvax.decompose(y, x, [0, 0, 1, 1], directions="axes", cv="blocked")
     assert len(ds.share.chunksizes["direction"]) > 10 and "loading" not in ds
     with dask.config.set(scheduler="synchronous"):
         ds = ds[["r2", "share", "rho", "r2_cv"]].compute()

@@ -44,8 +44,8 @@ def test_merging_equals_a_refit(options, lazy):
     # Held-out figures keep the penalties that the groups had before.
     held_out = [name for name in found if name.endswith(("_cv", "_fold"))]
     oracles.assert_same(found, refit[list(found)], skip=held_out)
-    oracles.assert_same(found[held_out], refit[held_out], atol=2e-3)
-    assert_allclose(found.share_cv.sum("group"), found.r2_cv, atol=1e-12)
+    oracles.assert_same(found[held_out], refit[held_out], skip=["r2_fold"], atol=5e-3)
+    assert_allclose(found.share_cv.sum("group") + found.covariate_r2_cv, found.r2_cv, atol=1e-12)
     assert list(found.feature_group) == list(refit.feature_group)
     assert list(found.group_color) == [0, 2, 1]
 

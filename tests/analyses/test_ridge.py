@@ -20,7 +20,9 @@ class Loop:
     def __init__(self, y, x, labels, base, weights):
         self.y, self.x, self.labels, self.weights = y, x, labels, weights
         self.fixed = np.column_stack([np.ones(len(y)), base])
-        self.widths = np.bincount(labels)
+        narrow = np.bincount(labels)[labels] < 4
+        self.bands = np.unique(np.where(narrow, -1, labels), return_inverse=True)[1]
+        self.widths = np.bincount(self.bands)
         self.units = np.maximum(self.widths / len(y), 1)
 
     def prepared(self, train, test):
@@ -38,15 +40,17 @@ class Loop:
         fitted[used] = np.linalg.solve(gram, x[:, used].T @ y)
         return fitted
 
-    def path(self, sides, unit):
-        errors = [
-            sum(
-                ((b - xb @ self.solve(xa, a, np.full(xa.shape[1], unit * p))) ** 2).sum()
-                for xa, a, xb, b in sides
-            )
-            for p in GRID
-        ]
-        return unit * GRID[::-1][np.argmin(errors[::-1])], min(errors)
+    def path(self, sides, unit, most_freedom=np.inf):
+        """The best penalty, and each fold's error under it."""
+
+        def error(xa, a, xb, b, penalty):
+            spectrum = np.linalg.svd(xa, compute_uv=False) ** 2
+            if (spectrum / (spectrum + penalty)).sum() > most_freedom * len(xa):
+                return np.inf
+            return ((b - xb @ self.solve(xa, a, np.full(xa.shape[1], penalty))) ** 2).sum()
+
+        errors = np.array([[error(*side, unit * p) for side in sides] for p in GRID[::-1]])
+        return unit * GRID[::-1][errors.sum(1).argmin()], errors[errors.sum(1).argmin()]
 
     def penalties(self, inner):
         sides = [self.prepared(*pair) for pair in inner]
@@ -54,26 +58,25 @@ class Loop:
         fits, own = np.zeros((len(sides), len(self.labels))), np.zeros(len(self.widths))
         for choosing in (True, False, True, False):
             for group in np.argsort(self.widths, kind="stable"):
-                at = self.labels == group
+                at = self.bands == group
                 fits[:, at] = 0
                 left = [
                     (xa[:, at], a - xa @ fit, xb[:, at], b - xb @ fit)
                     for (xa, a, xb, b), fit in zip(sides, fits, strict=True)
                 ]
                 if choosing:
-                    own[group] = self.path(left, self.units[group])[0]
+                    own[group] = self.path(left, self.units[group], 0.9)[0]
                 fits[:, at] = [
                     self.solve(xa, a, np.full(at.sum(), own[group])) for xa, a, *_ in left
                 ]
-        error = sum(
-            ((b - xb @ fit) ** 2).sum() for (*_, xb, b), fit in zip(sides, fits, strict=True)
-        )
-        price = 4 * (len(own) - 1) * error / sum(len(test) for _, test in inner)
-        return own if error + price < shared_error else np.full(len(own), shared)
+        errors = [((b - xb @ fit) ** 2).sum() for (*_, xb, b), fit in zip(sides, fits, strict=True)]
+        price = 4 * (len(own) - 1) * sum(errors) / sum(len(test) for _, test in inner)
+        gains = np.sort(shared_error - errors)
+        return own if gains.sum() > price and gains[:-1].sum() > 0 else np.full(len(own), shared)
 
     def error(self, train, test, penalties, groups):
         xa, a, xb, b = self.prepared(train, test)
-        by_column = np.where(np.isin(self.labels, groups), penalties[self.labels], np.inf)
+        by_column = np.where(np.isin(self.labels, groups), penalties[self.bands], np.inf)
         return ((b - xb @ self.solve(xa, a, by_column)) ** 2).sum()
 
 
@@ -146,7 +149,7 @@ def test_a_wide_space_does_not_drown_a_narrow_one(method):
 
 
 def test_nor_in_a_budget_in_memory_or_lazy():
-    y, x, groups = spaces()
+    y, x, groups = spaces(n=1200)
     ds = fvax.decompose(y, x, groups, directions="axes", cv_shares=True).compute()
     assert_allclose(ds.global_share_cv, [0.2, 0], atol=0.02)
     assert all(name.startswith("narrow") for name in fvax.names(ds).values)
@@ -206,7 +209,7 @@ def test_a_list_of_splits_serves_as_its_splitter_does():
 
 
 @pytest.mark.parametrize(
-    "tail", [[21, 21], [32, 32], [100, 100], [18, 25, 40, 60, 90, 150, 300, 900]]
+    "tail", [[21, 21], [32, 32], [100, 100], [1000], [18, 25, 40, 60, 90, 150, 300, 900]]
 )
 def test_a_few_extreme_rows_do_not_sink_the_ladder(tail):
     rng = np.random.default_rng(4)
@@ -214,4 +217,4 @@ def test_a_few_extreme_rows_do_not_sink_the_ladder(tail):
     y = np.log1p(length)[:, None] + rng.normal(size=(len(length), 4))
     ds = fvax.ladder(y, {"length": length}, subjects=np.arange(len(length)) // 127)
     ds = ds[["rho", "rho_cv"]].compute()
-    assert (ds.rho - ds.rho_cv)[1:].max() < 0.02 + (ds.rho - ds.rho_cv)[0]
+    assert (ds.rho - ds.rho_cv)[1:].max() < 0.02

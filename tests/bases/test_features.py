@@ -29,10 +29,10 @@ def r2(bank, target):
 
 @pytest.mark.parametrize("df", [2, 3, 4, 8, 20])
 def test_splines_equal_scipys(df):
-    degree = min(3, df)
-    breaks = np.quantile(np.unique(RAW.gene), np.linspace(0, 1, df - degree + 2))
-    expected = BSpline.design_matrix(RAW.gene, np.pad(breaks, degree, mode="edge"), degree)
-    frame, _, _ = expand_features(RAW[["gene"]], spline_df=df)
+    degree, x = min(3, df), np.random.default_rng(0).random(2000)
+    breaks = np.quantile(x, np.linspace(0, 1, df - degree + 2))
+    expected = BSpline.design_matrix(x, np.pad(breaks, degree, mode="edge"), degree)
+    frame, _, _ = expand_features({"x": x}, spline_df=df)
     assert_allclose(frame, expected.toarray()[:, 1:], atol=1e-12)
 
 

@@ -145,6 +145,7 @@ def fit_fold(
                 y.left[0],
                 y.left[test],
                 y.leftovers[test],
+                own.prepared.sets[0].count,
                 own.prepared.sets[test].count,
                 own.shared[index][chunk][test - 1],
                 own.prepared.units(bands.of_group),

@@ -28,6 +28,7 @@ class Path:
         self._among = xx[self._tied][:, self._tied] * ~apart[self._tied][:, self._tied]
         inverse = 1 / (spectrum + penalties[:, None])
         self._first, self._second = 2 * inverse, inverse**2
+        self.freedom = inverse @ spectrum  # (penalty,) effective degrees of freedom
 
     def __call__(self, scores: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """(k, m) scores and products -> (penalty, m)."""

@@ -22,6 +22,9 @@ MAX_BANDS = 32
 _SWEEPS = (True, False, True, False)
 # What each further penalty must gain, in units of one row's mean squared error.
 _PRICE = 4
+# The most degrees of freedom that one band may spend, for each training row. One that all but
+# interpolates stalls the backfit, whose error then says nothing about the exact fit.
+_MOST_FREEDOM = 0.9
 # For training rows that cannot be cut, because they are a single unit.
 _MODERATE = 0.1
 
@@ -35,7 +38,8 @@ class InnerFold:
     train: np.ndarray  # (row, target)
     test: np.ndarray
     leftover: np.ndarray  # (target,) squares of the test targets that no column could fit
-    n_rows: float  # real test rows
+    n_train: float  # real rows
+    n_test: float
     shared: np.ndarray  # (penalty, target) from `shared_errors`
     units: np.ndarray  # what a penalty of 1 is here: for each band, and last for all as one
 
@@ -44,18 +48,20 @@ class InnerFold:
 class Bands:
     """The sets of groups that share a penalty."""
 
-    of_group: np.ndarray
+    of_group: np.ndarray  # numbered in the order of their first groups
     visits: list[int]  # from narrow to wide, and then in the bank's order
 
     @classmethod
     def of(cls, recipe: Recipe, n_groups: int) -> "Bands":
         """For the recipe's leading groups. One without columns joins another's band."""
         widths = np.array(recipe.widths[:n_groups])
-        many = np.count_nonzero(widths) > MAX_BANDS
-        keys = np.log2(np.maximum(widths, 1)) // 2 if many else np.arange(n_groups)
-        of_group = np.unique(
-            np.where(widths > 0, keys, keys[widths.argmax()]), return_inverse=True
-        )[1]
+        # A group of fewer columns than the price could not earn a penalty of its own.
+        keys = np.where(widths < _PRICE, -1, np.arange(n_groups))
+        if len(np.unique(keys)) > MAX_BANDS:
+            keys = np.log2(np.maximum(widths, 1)) // 2
+        keys = np.where(widths > 0, keys, keys[widths.argmax()])
+        _, leader, of_group = np.unique(keys, return_index=True, return_inverse=True)
+        of_group = np.argsort(np.argsort(leader))[of_group]
         first = np.full(of_group.max() + 1, np.inf)
         np.minimum.at(
             first, of_group, [own[0] if len(own) else np.inf for own in recipe.columns[:n_groups]]
@@ -89,21 +95,23 @@ def choose_penalties(
         return np.full((len(bands.of_group), n_targets), _MODERATE * units[-1])
     unfitted = np.sum([fold.leftover + squares(fold.test) for fold in folds], axis=0)
     errors = unfitted + np.sum([fold.shared for fold in folds], axis=0)
-    shared = np.tile(units[-1] * PENALTIES[best(errors, unfitted)], (len(bands.of_group), 1))
+    one = best(errors, unfitted)
+    shared = np.tile(units[-1] * PENALTIES[one], (len(bands.of_group), 1))
     if len(bands.visits) == 1:
         return shared
-    chosen, error = _backfit(folds, bands, unfitted)
-    own = units[:-1, None] * PENALTIES[chosen]
-    price = _PRICE * (len(bands.visits) - 1) * error / sum(fold.n_rows for fold in folds)
-    return np.where(
-        error + price < errors.min(0) - AGREEMENT * unfitted, own[bands.of_group], shared
-    )
+    chosen, changes = _backfit(folds, bands, unfitted)
+    gains = [fold.shared[one, np.arange(n_targets)] for fold in folds] - changes
+    gain, n_rows = gains.sum(0), sum(fold.n_test for fold in folds)
+    price = _PRICE * (len(bands.visits) - 1) * (unfitted + changes.sum(0)) / n_rows
+    # A gain that rests on one fold may rest on one outlier.
+    earned = (gain > price + AGREEMENT * unfitted) & ((gain > gains.max(0)) | (len(folds) == 1))
+    return np.where(earned, (units[:-1, None] * PENALTIES[chosen])[bands.of_group], shared)
 
 
 def _backfit(
     folds: Sequence[InnerFold], bands: Bands, unfitted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(band, target) positions among the penalties, and the (target,) test error of that fit.
+    """(band, target) positions among the penalties, and the (fold, target) changes in test error.
 
     Each band in turn is fitted to what the others leave.
     """
@@ -117,7 +125,7 @@ def _backfit(
                 chosen[band] = best(np.asarray(errors), unfitted)
             for fit, own in zip(fits, scores, strict=True):
                 fit.update(band, own, PENALTIES[chosen[band]])
-    return chosen, np.sum([fit.error() for fit in fits], axis=0)
+    return chosen, np.array([fit.change() for fit in fits])
 
 
 class _Fit:
@@ -150,7 +158,9 @@ class _Fit:
         return left
 
     def errors(self, band: int, scores: np.ndarray) -> np.ndarray:
-        return self.paths[band](scores, self.products(1, band))
+        errors = self.paths[band](scores, self.products(1, band))
+        errors[self.paths[band].freedom > _MOST_FREEDOM * self.fold.n_train] = np.inf
+        return errors
 
     def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
         at = self.split.spans[band]
@@ -160,5 +170,6 @@ class _Fit:
                 residuals -= x[:, at] @ (scores - self.coefficients[at])
         self.coefficients[at] = scores
 
-    def error(self) -> np.ndarray:
-        return self.fold.leftover + squares(self.fold.test - self.rows[1] @ self.coefficients)
+    def change(self) -> np.ndarray:
+        predicted = self.rows[1] @ self.coefficients
+        return np.einsum("ij,ij->j", predicted, predicted - 2 * self.fold.test)

@@ -13,7 +13,7 @@ from fvax.kernels.tolerances import EXHAUSTED
 
 @dataclass(frozen=True)
 class DesignRows:
-    """All the rows of a design, shifted and weighted, for when they are about as few as its columns.
+    """A design's rows, shifted and weighted, for when they are about as few as its columns.
 
     The targets' summaries must have kept their rows too.
     """
