@@ -12,6 +12,7 @@ from fvax.analyses.contributions import contributions
 from fvax.analyses.decompose import decompose
 from fvax.analyses.ladder import ladder
 from fvax.bases import encode_features, expand_features
+from fvax.bases.delays import delay_features
 from fvax.exceptions import (
     BasisWarning,
     ConcentrationWarning,
@@ -89,6 +90,7 @@ __all__ = [
     "contributions",
     "datasets",
     "decompose",
+    "delay_features",
     "diagnostics",
     "direction_r2",
     "encode_features",

@@ -67,7 +67,7 @@ class ConcentrationWarning(FvaxWarning):
 
 
 class ConstantTargetWarning(FvaxWarning):
-    """A latent column that is listed as a direction does not vary."""
+    """A listed target does not vary, or a model or metric gave it no score. Its figures are NaN."""
 
 
 class NonlinearFeatureWarning(FvaxWarning):

@@ -13,6 +13,7 @@ from fvax.graph.facts import sample_facts
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
 from fvax.graph.tasks import Quantity, step
 from fvax.inputs import Bank, Study
+from fvax.inputs.limits import MAX_COLUMNS, check_wide_games
 from fvax.results.assembly import (
     assemble,
     coalition_coords,
@@ -32,6 +33,8 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     assert study.bank is not None
     kind: Kind = "ladder" if study.ladder else "budget"
     options, banks = study.options, list(study.ladder.values()) or [study.bank]
+    if study.is_wide:
+        _check_wide(study, study.bank)
     # Level 1 gives a ladder its raw correlations, whether or not it is listed.
     fitted = banks if any(bank is study.bank for bank in banks) else [*banks, study.bank]
     designs = [design_of(study, bank) for bank in fitted]
@@ -42,14 +45,16 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     plays = choose_games(study, sample, banks, designs, warn)
     asked = options.tolerance, options.cv_shares, options.chunk("fold"), options.n_bootstrap > 0
     budgets = [
-        Budget(sample, design, BudgetSettings(play, *asked))
+        Budget(sample, design, BudgetSettings(play, *asked, not study.is_wide))
         for design, play in zip(designs, [*plays, plays[0]], strict=False)
     ]
     shared = sample_facts(sample, budgets[0].chunks) | {
         "adjustment": Quantity.of(budgets[0].adjustment),
         "n_covariates": Quantity.of(len(study.covariates.columns)),
     }
-    coords = group_coords(study.groups) | coalition_coords(plays[0].stored.member)
+    coords = group_coords(study.groups)
+    if options.cv_shares or not study.is_wide:
+        coords |= coalition_coords(plays[0].stored.member)
     levels = [_quantities(study, bank, own) for bank, own in zip(banks, budgets, strict=False)]
     if study.ladder:
         coords |= _source_coords(study) | {"level": np.array(list(study.ladder))}
@@ -67,8 +72,18 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
         with_totals(kind, own, sample, budget.variance)
         for own, budget in zip(levels, budgets, strict=False)
     ]
-    settings = recorded_settings(study, sample) | {"shapley": plays[0].name}
+    settings = recorded_settings(study, sample) | {"shapley": plays[0].name, "wide": study.is_wide}
     return assemble(kind, study, sample, coords, settings, shared, levels, warn=warn)
+
+
+def _check_wide(study: Study, bank: Bank) -> None:
+    if study.options.n_bootstrap:
+        raise ValueError(
+            f"Intervals belong to in-sample figures, and a bank of over {MAX_COLUMNS:,} columns "
+            "has none. Leave n_bootstrap out, and read the spread of r2_fold."
+        )
+    if study.options.cv_shares:
+        check_wide_games(np.bincount(study.group_of[bank.origin]), study.n_rows)
 
 
 def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]:

@@ -14,7 +14,7 @@ from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
 from fvax.inputs import Options, Study, read_study
 from fvax.inputs.labels import read_labels
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splitter
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splits
 from fvax.results.assembly import assemble, feature_coords, group_coords, labels, with_totals
 
 
@@ -30,7 +30,7 @@ def ceilings(
     weights: Any = None,
     subjects: Any = None,
     missing: Missing = "raise",
-    cv: Folds | Splitter = "auto",
+    cv: Folds | Splits = "auto",
     n_folds: int = 5,
     seed: int = 0,
     chunks: Chunks | None = None,

@@ -1,21 +1,29 @@
 """Ordered contributions: what each group adds, for each target, beyond the groups before it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import xarray as xr
 
 from fvax.analyses.setup import design_of, open_sample, recorded_settings
 from fvax.exceptions import warn_at_caller
-from fvax.graph.contributions import contribution_quantities, model_folds, ridge_folds
+from fvax.graph.contributions import (
+    contribution_quantities,
+    count_unscored,
+    model_folds,
+    ridge_folds,
+)
 from fvax.graph.facts import sample_facts
 from fvax.inputs import Options, read_study
 from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe, takes_weights
-from fvax.inputs.options import Chunks, Folds, Missing, Splitter, check_choice, whole_number
+from fvax.inputs.options import Chunks, Folds, Missing, Splits, check_choice, whole_number
 from fvax.kernels.ordered.scores import Experiment, Method, Metric
 from fvax.results.assembly import assemble, group_coords
 
-_SHARED_SETTINGS = ("missing", "cv", "n_folds", "seed", "covariates", "weights", "subjects")
+_SHARED_SETTINGS = (
+    *("categorical", "missing", "cv", "n_folds", "seed"),
+    *("covariates", "weights", "subjects"),
+)
 
 
 def contributions(
@@ -30,8 +38,9 @@ def contributions(
     scale: bool | Mapping[Any, bool] = True,
     pca: int | Mapping[Any, int | None] | None = None,
     n_repeats: int = 50,
-    cv: Folds | Splitter = "auto",
+    cv: Folds | Splits = "auto",
     n_folds: int = 5,
+    categorical: Iterable[Any] | None = None,
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
@@ -74,7 +83,7 @@ def contributions(
         Always in the model, ahead of every group, and never shuffled.
     weights : array, (sample,), optional
         As in `fvax.decompose`. A model and a metric of your own get them as `sample_weight`.
-    cv, n_folds, subjects, missing, chunks
+    cv, n_folds, categorical, subjects, missing, chunks
         As in `fvax.decompose`.
     seed : int
         Fixes folds, shuffles, and any `random_state` left at None in the model or within it.
@@ -106,7 +115,13 @@ def contributions(
         check_choice("metric, unless it is a function,", metric, get_args(Metric))
     n_repeats = whole_number("n_repeats", n_repeats, 1)
     options = Options(
-        directions="axes", missing=missing, cv=cv, n_folds=n_folds, seed=seed, chunks=chunks
+        directions="axes",
+        categorical=categorical,
+        missing=missing,
+        cv=cv,
+        n_folds=n_folds,
+        seed=seed,
+        chunks=chunks,
     )
     estimator = None if model is None else own_model(model, options.seed, weights is not None)
     if weights is not None and callable(metric) and not takes_weights(metric):
@@ -119,6 +134,7 @@ def contributions(
         covariates=covariates,
         weights=weights,
         subjects=subjects,
+        wide=True,
     ).one_hot()
     positions = read_order(order, study.groups)
     recipe = read_recipe(study, positions, method, scale, pca)
@@ -134,6 +150,8 @@ def contributions(
         folds = model_folds(sample, design, experiment, estimator, study.subjects)
     quantities = contribution_quantities(folds, experiment, options.chunk("fold"))
     quantities |= sample_facts(sample, folds.chunks)
+    if estimator is not None or callable(metric):
+        quantities["n_unscored"] = count_unscored(sample, folds)
 
     names = [study.groups[group] for group in positions]
     common = recorded_settings(study, sample)

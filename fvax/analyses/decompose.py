@@ -8,7 +8,7 @@ import xarray as xr
 from fvax.analyses.budgets import budget_result
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splitter
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splits
 
 
 def decompose(
@@ -22,7 +22,7 @@ def decompose(
     weights: Any = None,
     subjects: Any = None,
     missing: Missing = "raise",
-    cv: Folds | Splitter = "auto",
+    cv: Folds | Splits = "auto",
     n_folds: int = 5,
     cv_shares: bool = False,
     n_bootstrap: int = 0,
@@ -59,9 +59,10 @@ def decompose(
         Rows that share a label are dependent, and are resampled together.
     missing : {"raise", "drop"}
         What to do with rows that hold NaN or infinity.
-    cv : {"auto", "shuffled", "blocked"} or scikit-learn splitter
+    cv : {"auto", "shuffled", "blocked"}, scikit-learn splitter, or list of (train, test) pairs
         "auto" uses `subjects` if given. Otherwise it shuffles the rows, unless the leading ones
-        look dependent; then it takes contiguous blocks, and warns.
+        look dependent; then it takes contiguous blocks, and warns. Shuffled folds are repeated
+        when rows are few.
     n_folds : int
         The number of folds, unless a splitter decides.
     cv_shares : bool
@@ -82,7 +83,8 @@ def decompose(
     Returns
     -------
     xarray.Dataset
-        Lazy. For each direction, `share.sum("group") + covariate_r2 + noise` is 1.
+        Lazy. For each direction, `share.sum("group") + covariate_r2 + noise` is 1. A bank of
+        over 10,000 columns gets only the held-out variables, such as `r2_cv`.
 
     References
     ----------
@@ -117,6 +119,13 @@ def decompose(
         chunks=chunks,
     )
     study = read_study(
-        latent, features, groups, options, covariates=covariates, weights=weights, subjects=subjects
+        latent,
+        features,
+        groups,
+        options,
+        covariates=covariates,
+        weights=weights,
+        subjects=subjects,
+        wide=True,
     )
     return budget_result(study.one_hot(), warn_at_caller)

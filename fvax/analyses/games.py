@@ -10,6 +10,7 @@ from fvax.graph.games import ExactPlay, Play, SampledPlay, leading_game
 from fvax.graph.sample import Design, Sample
 from fvax.inputs import Bank, Study
 from fvax.kernels.inference.dependence import LEADING_ROWS
+from fvax.kernels.ridge.held_out import band_of
 from fvax.kernels.shapley.coalitions import Coalitions
 from fvax.kernels.shapley.cost import Size
 from fvax.kernels.shapley.game import Players
@@ -19,7 +20,8 @@ MAX_EXACT_GROUPS = 30
 # in-sample game, and all the games together, take no more than these seconds.
 _ALWAYS_EXACT, _ONE_GAME, _ALL_GAMES = 14, 2, 10
 _SLOW = 60  # seconds
-# A fold has a held-out game for each set of penalties, and each carries the test rows too.
+# A fold has a held-out game for each set of penalties, about this many for each band, and each
+# carries the test rows too.
 _PENALTY_SETS, _WITH_TEST_ROWS = 6, 3
 
 
@@ -87,13 +89,14 @@ def _seconds(study: Study, sample: Sample, plays: Sequence[Play]) -> float:
         replicates: float = options.n_bootstrap
         if isinstance(play, SampledPlay):
             replicates *= play.replicate_draws / play.first_draws
-        seconds += _one_game(play) * (1 + refits + replicates)
+        if not study.is_wide:
+            seconds += _one_game(play) * (1 + refits + replicates)
         if options.cv_shares:
-            trees = min(play.size.n_directions, _PENALTY_SETS * len(play.chunks))
-            each = replace(play.size, n_directions=-(-play.size.n_directions // trees))
-            held_out = replace(
-                play, size=replace(each, dependence="none"), chunks=(each.n_directions,)
-            )
+            size, n_bands = play.size, band_of(play.players).max() + 1
+            trees = min(size.n_directions, _PENALTY_SETS * n_bands * len(play.chunks))
+            # A ridge has full rank, so no subtree is saturated.
+            each = Size(size.widths, int(size.widths.sum()), -(-size.n_directions // trees))
+            held_out = replace(play, size=each, chunks=(each.n_directions,))
             folds = len(plan.test) * (plan.n_repeats if isinstance(play, ExactPlay) else 1)
             seconds += folds * trees * _WITH_TEST_ROWS * held_out.work(False) / 1e9
     return seconds

@@ -10,7 +10,7 @@ from fvax.bases.levels import LEVELS, profile_study, read_levels, with_ladder
 from fvax.bases.options import Mode, read_kinds
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splitter
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splits
 
 
 def ladder(
@@ -29,7 +29,7 @@ def ladder(
     weights: Any = None,
     subjects: Any = None,
     missing: Missing = "raise",
-    cv: Folds | Splitter = "auto",
+    cv: Folds | Splits = "auto",
     n_folds: int = 5,
     cv_shares: bool = False,
     n_bootstrap: int = 0,

@@ -85,6 +85,17 @@ def contribution_quantities(
     }
 
 
+def count_unscored(sample: Sample, folds: Folds) -> Quantity:
+    """How many targets vary, and still have a figure that is no number."""
+    return Quantity.of(sample.graph.call(_unscored, folds.scored))
+
+
+def _unscored(chunks: list[list[Scored]]) -> int:
+    figures = (join(own) for own in zip(*chunks, strict=True))
+    sums = sum(own.contribution.sum(1) + own.score for own in figures)
+    return int(np.count_nonzero(~np.isfinite(sums)))
+
+
 def _live(chunks: list[Summary], n_encoders: int) -> np.ndarray:
     """(encoder * direction,) whether each target varies."""
     return np.hstack([variances(chunk).reshape(n_encoders, -1) for chunk in chunks]).ravel() > 0

@@ -10,8 +10,8 @@ from fvax.graph.tasks import Graph, Lazy, Value
 from fvax.kernels.inference.dependence import LEADING_ROWS, dependence_limit, row_dependence
 from fvax.kernels.inference.resampling import Plan
 
-# Of a wide latent space, only about this many evenly spaced columns are inspected.
-_PROBED = 1024
+# Of a wide latent space or bank, only about this many evenly spaced columns are inspected.
+_PROBED_TARGETS, _PROBED_FEATURES = 1024, 10_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,12 @@ def settle(
     if resampling.if_dependent is None:
         return graph.constant(resampling.plan), np.nan
     leading = (min(targets.shape[0], LEADING_ROWS),)
-    probed = targets[: leading[0], :: -(-targets.shape[1] // _PROBED)]
-    *x, y = (cut(graph, part, leading)[0] for part in (*design, probed))
+
+    def probed(matrix: Matrix, most: int) -> Lazy:
+        stride = -(-matrix.shape[1] // most)
+        return cut(graph, matrix[: leading[0], ::stride] if stride > 1 else matrix, leading)[0]
+
+    x, y = [probed(part, _PROBED_FEATURES) for part in design], probed(targets, _PROBED_TARGETS)
     dependence = graph.call(_inspect_rows, x, y)
     return graph.call(_choose_plan, resampling, dependence), dependence
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fvax.inputs.limits import MAX_COLUMNS
 from fvax.inputs.names import as_name, listing, repeated
 from fvax.inputs.options import whole_number
 from fvax.inputs.study import Study
@@ -20,6 +21,11 @@ _FEW_ROWS = 2**16
 
 def read_order(order: Any, groups: Sequence[str]) -> list[int]:
     """The positions of the groups, in the order in which they enter."""
+    if len(groups) > MAX_COLUMNS:
+        raise ValueError(
+            f"There are {len(groups):,} groups to order, and the limit is {MAX_COLUMNS:,}. By "
+            "default each column is a group: pass groups=, or a dict of feature spaces."
+        )
     if order is None:
         return list(range(len(groups)))
     if isinstance(order, str | set | frozenset | Mapping) or not isinstance(order, Iterable):

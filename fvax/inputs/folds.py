@@ -10,7 +10,7 @@ from fvax.graph.planning import Resampling
 from fvax.inputs.options import Folds, Options, check_choice
 from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions, with_splits
 
-Splits = list[tuple[np.ndarray, np.ndarray]]
+Pairs = list[tuple[np.ndarray, np.ndarray]]
 
 MAX_FOLDS = 1000
 
@@ -52,7 +52,7 @@ def plan_resampling(
     return Resampling(plan("row" if kind == "shuffled" else "block"))
 
 
-def _splits(cv: Any, n_rows: int, subjects: np.ndarray | None) -> Splits:
+def _splits(cv: Any, n_rows: int, subjects: np.ndarray | None) -> Pairs:
     def refusal(reason: str) -> ValueError:
         return ValueError(f"cv={type(cv).__name__} cannot serve: {reason}")
 

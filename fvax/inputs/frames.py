@@ -31,6 +31,7 @@ def as_frame(
     attrs |= {DERIVED: json.dumps(derived)} if derived else {}
     if not isinstance(values, da.Array):
         return _pandas(values, columns, attrs, index)
+    values = values.rechunk({1: -1})
     if not is_dask_frame(like):
         coords: Any = {}
         if isinstance(index, pd.MultiIndex):

@@ -6,7 +6,9 @@ import numpy as np
 
 from fvax.exceptions import FvaxWarning, SampleSizeWarning, SaturatedWarning
 
+# A bank of more columns is wide. It is fitted from its rows' kernels, for held-out figures alone.
 MAX_COLUMNS = 10_000
+MAX_WIDE_COLUMNS, MAX_WIDE_ROWS, MAX_WIDE_ENTRIES = 1_000_000, 20_000, 2**31
 SAMPLES_PER_FEATURE = 10
 
 
@@ -19,12 +21,46 @@ def check_width(total: int, sources: Sequence[str] = (), widths: Sequence[int] =
         widest = f" The widest source is {sources[int(np.argmax(widths))]!r}, with {max(widths):,}."
     raise ValueError(
         f"The bank would have {total:,} encoded columns, and the limit is {MAX_COLUMNS:,}.{widest} "
-        "Drop columns, merge rare levels or ask for a narrower basis."
+        "Drop columns, merge rare levels or ask for a narrower basis. Only decompose and "
+        "contributions take more, and only as numbers among the features."
     )
+
+
+def check_size(n_columns: int, n_rows: float) -> None:
+    """Refuse a wide bank that is past its limits. `n_rows` may be NaN, if it is not known yet."""
+    if n_columns <= MAX_COLUMNS:
+        return
+    if n_columns > MAX_WIDE_COLUMNS:
+        raise ValueError(
+            f"The bank has {n_columns:,} columns, and the limit is {MAX_WIDE_COLUMNS:,}. Reduce it "
+            "first, as with a PCA or a random projection."
+        )
+    if n_rows > (most := min(MAX_WIDE_ROWS, MAX_WIDE_ENTRIES // n_columns)):
+        raise ValueError(
+            f"The bank has {n_columns:,} columns and {n_rows:,} rows. At that width the limit is "
+            f"{most:,} rows. Take a sample of the rows, or reduce the bank to {MAX_COLUMNS:,} "
+            "columns, which may have any number of rows."
+        )
+
+
+def check_wide_games(widths: np.ndarray, n_rows: int) -> None:
+    """Refuse held-out games of a wide bank, unless its groups reduce to few enough components."""
+    if (size := np.minimum(widths, n_rows).sum()) > MAX_COLUMNS:
+        raise ValueError(
+            f"With cv_shares=True, these {len(widths):,} groups span {size:,} dimensions, at most "
+            f"one for each row in each group, and the limit is {MAX_COLUMNS:,}. Merge groups, or "
+            "use fvax.contributions."
+        )
 
 
 def sample_size_warning(n: int, q: int) -> FvaxWarning | None:
     """The warning that `n` samples earn for `q` feature columns, if any."""
+    if q > MAX_COLUMNS:
+        return SaturatedWarning(
+            f"There are {q:,} feature columns for {n:,} samples. Past {MAX_COLUMNS:,} columns a "
+            "result has held-out figures alone: read r2_cv and rho_cv, and share_cv from "
+            "cv_shares=True."
+        )
     if q >= n:
         return SaturatedWarning(
             f"There are {q:,} feature columns for {n:,} samples (q >= n), so in-sample R² reaches "

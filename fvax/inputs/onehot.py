@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Levels, Matrix, Table
-from fvax.inputs.limits import check_width
+from fvax.inputs.limits import check_size, check_width
 from fvax.inputs.names import listing, quoted, repeated
 
 
@@ -50,7 +50,8 @@ def one_hot(table: Table) -> Bank:
     """The encoded table. A constant label keeps one column, so that its group stays."""
     marks = {j: indicators(table.columns[j], levels) for j, levels in table.levels.items()}
     widths = [len(marks.get(j, ())) or 1 for j in range(len(table.columns))]
-    check_width(sum(widths), table.columns, widths)
+    check_width(sum(widths[j] for j in marks), table.columns, widths)
+    check_size(sum(widths), table.values.shape[0])
     origin = np.repeat(np.arange(len(widths)), widths)
     columns, levels = [], []
     for j, name in enumerate(table.columns):

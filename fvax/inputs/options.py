@@ -1,6 +1,6 @@
 """The options that analyses share, checked once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol, TypeAlias, get_args
@@ -18,6 +18,7 @@ DirectionKind: TypeAlias = Literal["pca", "axes"]
 Missing: TypeAlias = Literal["raise", "drop"]
 Shapley: TypeAlias = Literal["auto", "exact", "sampled"]
 Folds: TypeAlias = Literal["auto", "shuffled", "blocked"]
+Splits: TypeAlias = Splitter | Sequence[tuple[Any, Any]]  # or its (train, test) pairs
 Chunks: TypeAlias = Mapping[Literal["bootstrap", "fold", "direction"], int]
 
 _LEAST = {"n_folds": 2, "n_bootstrap": 0, "seed": 0}
@@ -31,7 +32,7 @@ class Options:
     directions: DirectionKind | int = "pca"
     categorical: Iterable[Any] | None = None
     missing: Missing = "raise"
-    cv: Folds | Splitter = "auto"
+    cv: Folds | Splits = "auto"
     n_folds: int = 5
     cv_shares: bool = False
     n_bootstrap: int = 0

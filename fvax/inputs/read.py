@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fvax.inputs.containers import Latent, Table
+from fvax.inputs.containers import MISSING_CODE, Latent, Table
 from fvax.inputs.groups import resolve_groups
+from fvax.inputs.limits import check_width
 from fvax.inputs.names import as_column_names, positions
 from fvax.inputs.onehot import one_hot
 from fvax.inputs.options import Options
@@ -27,6 +28,7 @@ def read_study(
     subjects: Any = None,
     keep_nan: bool = False,
     partial_groups: bool = False,
+    wide: bool = False,
 ) -> Study:
     """Read, check and align the inputs, leaving the features' labels as codes.
 
@@ -38,6 +40,8 @@ def read_study(
         Let NaN stay in the features' numbers: it is then no error and drops no row.
     partial_groups
         Make each feature that `groups` leaves out a group of its own.
+    wide
+        Let the features have more columns than an in-sample fit takes.
 
     Examples
     --------
@@ -46,6 +50,8 @@ def read_study(
     ([1.0, 0.0, -1.0], ('a', 'b'))
     """
     sources = {"latent": _open(latent, "latent"), "features": _open(features, "features")}
+    if not wide:
+        check_width(len(sources["features"].columns))
     for role, data in (("covariates", covariates), ("weights", weights), ("subjects", subjects)):
         if data is not None and (source := _open(data, role)).columns:
             sources[role] = source
@@ -89,8 +95,26 @@ def read_features(
 ) -> tuple[Loaded, tuple[str, ...], np.ndarray]:
     """A feature table on its own, with NaN kept; its group names; and each column's group."""
     sources = {"features": _open(features, "features")}
+    check_width(len(sources["features"].columns))
     names, group_of = resolve_groups(groups, sources["features"], partial=True)
     return load_rows(sources, _declared(categorical, sources), keep_nan=True), names, group_of
+
+
+def read_series(
+    features: Any, runs: Any, groups: Any
+) -> tuple[Loaded, np.ndarray, tuple[str, ...], np.ndarray]:
+    """As `read_features`, with the code of each row's run in second place."""
+    sources = {"features": _open(features, "features")}
+    names, group_of = resolve_groups(groups, sources["features"], partial=True)
+    if runs is None:
+        loaded = load_rows(sources, {}, keep_nan=True)
+        return loaded, np.zeros(len(loaded.row_labels), int), names, group_of
+    sources["runs"] = open_source(runs, "runs")
+    loaded = load_rows(sources, {"runs": [*range(len(sources["runs"].columns))]}, keep_nan=True)
+    codes = np.asarray(loaded.tables["runs"].values)
+    if (codes == MISSING_CODE).any():
+        raise ValueError("runs has missing labels. Give each row the label of its run.")
+    return loaded, np.unique(codes, axis=0, return_inverse=True)[1].ravel(), names, group_of
 
 
 def _declared(categorical: Iterable[str], sources: Mapping[str, Source]) -> dict[str, list[int]]:

@@ -21,7 +21,7 @@ from fvax.inputs.arrays import (
 )
 from fvax.inputs.arrow import read_arrow
 from fvax.inputs.containers import Indicator
-from fvax.inputs.limits import check_width
+from fvax.inputs.limits import check_size, check_width
 from fvax.inputs.names import as_name, as_names, listing, quoted, repeated
 
 # In the `attrs` of a frame that fvax made from unlabelled rows: its default index means nothing.
@@ -53,8 +53,10 @@ class Source:
 
     def __post_init__(self) -> None:
         width = len(self.data) if isinstance(self.data, list) else self.data.shape[1]
-        if self.role in ("features", "covariates"):
+        if self.role == "covariates":
             check_width(width)
+        elif self.role == "features":
+            check_size(width, self.n_rows)
         if self.labels is not None:
             columns = as_names(self.labels)
         elif self.role in ("weights", "subjects"):
@@ -73,6 +75,13 @@ class Source:
     @property
     def n_encoders(self) -> int:
         return int(np.prod([len(labels) for labels in self.encoders.values()]))
+
+    @property
+    def n_rows(self) -> float:
+        """NaN if only a pass over lazy rows could tell."""
+        if is_dask_frame(self.data):
+            return np.nan
+        return (self.data[0] if isinstance(self.data, list) else self.data).shape[0]
 
     @property
     def is_lazy(self) -> bool:
@@ -171,7 +180,8 @@ def _from_spaces(spaces: Mapping[Any, Any], role: str) -> Source:
             f"A lazy space in {role} must be a dask array or a DataArray. Join lazy tables into "
             "one, and say which columns belong together with groups=."
         )
-    check_width(sum(len(part.columns) for part in parts) if role != "latent" else 0)
+    if role != "latent":
+        check_size(sum(len(part.columns) for part in parts), parts[0].n_rows)
     orders = row_orders({p.role: Layout(p.data.shape, p.columns, p.index) for p in parts})
     blocks, names, groups = [], [], []
     for (key, part), order in zip(opened.items(), orders.values(), strict=True):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fvax.graph.slabs import Matrix
 from fvax.inputs.containers import Bank, Latent, Table
-from fvax.inputs.limits import check_width
+from fvax.inputs.limits import MAX_COLUMNS, check_size, check_width
 from fvax.inputs.onehot import one_hot
 from fvax.inputs.options import Options
 
@@ -36,8 +36,19 @@ class Study:
     warnings: tuple[Warning, ...] = ()  # met while reading, for the analysis to raise
 
     def __post_init__(self) -> None:
-        for bank in filter(None, (self.bank, *self.ladder.values())):
-            check_width(len(bank.columns) + len(self.covariates.columns))
+        check_width(len(self.covariates.columns))
+        check_size(self.width(self.bank), self.n_rows)
+        for bank in self.ladder.values():
+            check_width(self.width(bank))
+
+    def width(self, bank: Bank | None) -> int:
+        """The columns of the covariates and of this bank."""
+        return len(self.covariates.columns) + (len(bank.columns) if bank else 0)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the bank gets held-out figures alone."""
+        return self.width(self.bank) > MAX_COLUMNS
 
     @property
     def n_rows(self) -> int:

@@ -124,6 +124,17 @@ def earlier_groups(
     )
 
 
+def unscored(n_unscored: int) -> Warning | None:
+    if not n_unscored:
+        return None
+    targets = "1 target that varies" if n_unscored == 1 else f"{n_unscored:,} targets that vary"
+    return warns.ConstantTargetWarning(
+        f"The model predicted NaN or infinity, or the metric gave it, for {targets}, so those "
+        "figures are NaN. Look for a logarithm of a negative number, a fit that diverged, or a "
+        "test row without neighbours."
+    )
+
+
 def continuous(
     read_as: np.ndarray, feature: np.ndarray, feature_group: np.ndarray
 ) -> Warning | None:

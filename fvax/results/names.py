@@ -9,7 +9,7 @@ from fvax.kernels.inference.evidence import above_noise, share_threshold
 from fvax.kernels.johnson import weights_from_correlations
 from fvax.kernels.tolerances import NO_SHARE
 from fvax.results.compute import compute
-from fvax.results.opening import each_fit, open_result, outer_dims, require
+from fvax.results.opening import each_fit, is_wide, open_result, outer_dims, require
 from fvax.results.variables import BUDGET
 
 UNEXPLAINED, CONSTANT = "unexplained", "constant"
@@ -17,8 +17,9 @@ UNEXPLAINED, CONSTANT = "unexplained", "constant"
 _NEEDED = (
     *("r2", "r2_adj", "covariate_r2", "covariate_r2_adj", "share", "share_adj", "correlation"),
     *("global_share", "global_share_adj", "null_r2", "coalition_rank", "n_samples"),
-    *("resampling_unit", "adjustment", "variance_fraction"),
+    *("resampling_unit", "adjustment", "variance_fraction", "member"),
 )
+_NEEDED_IF_WIDE = ("r2_cv", "covariate_r2_cv", "rho_cv", "n_samples", "variance_fraction")
 _IF_PRESENT = ("r2_cv", "covariate_r2_cv", "share_cv", "r2_ci", "johnson", "partial_correlation")
 _FOR_WEIGHTS = ("semipartial", "column_correlation", "column_feature")
 _MOST_GROUPS = 3
@@ -60,7 +61,8 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     scalar = isinstance(ds, xr.Dataset) and "direction" not in ds.dims
     ds = open_result(ds, "budget", "ladder")
     require(ds, ("direction", "group", "feature"), "names")
-    if missing := [name for name in (*_NEEDED, "member") if name not in ds.variables]:
+    needed = _NEEDED_IF_WIDE if is_wide(ds) else _NEEDED
+    if missing := [name for name in needed if name not in ds.variables]:
         raise ValueError(
             f"names needs {', '.join(missing)}. Pass the result with all its variables, before "
             "any mean over fits that differ in these."
@@ -69,8 +71,8 @@ def names(ds: xr.Dataset) -> xr.DataArray:
         raise ValueError(
             "names compares groups and features. Select only directions, levels or encoders."
         )
-    wanted = (*_NEEDED, *_IF_PRESENT, *(() if "johnson" in ds else _FOR_WEIGHTS))
-    used = [name for name in wanted if name in ds.variables]
+    wanted = (*needed, *_IF_PRESENT, *(() if "johnson" in ds else _FOR_WEIGHTS))
+    used = [name for name in dict.fromkeys(wanted) if name in ds.variables and name in BUDGET]
     if any(ds.variables[name].chunks is not None for name in used):
         ds = compute(ds[used])
     dims = (*outer_dims(ds), "direction")
@@ -106,16 +108,32 @@ def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
     figures = {name: fit.variables[name].transpose(*BUDGET[name].dims).values for name in used}
     if np.isnan(figures["n_samples"]):
         return [""] * fit.sizes["direction"]
-    member = fit.variables["member"].transpose("coalition", "group").values
-    single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
     groups = fit.variables["group"].values.astype(str)
-    explained, shares = _supported_shares(figures, single)
-    rows = zip(explained, shares, _leading_features(fit, figures, groups), strict=True)
-    masked = np.isnan(figures["variance_fraction"]) & np.isfinite(figures["global_share"]).any()
+    if is_wide(fit):
+        explained, shares = _held_out_shares(figures, len(groups))
+        features, total = np.broadcast_to("", (*shares.shape, 2)), figures["rho_cv"]
+    else:
+        member = fit.variables["member"].transpose("coalition", "group").values
+        single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
+        explained, shares = _supported_shares(figures, single)
+        features, total = _leading_features(fit, figures, groups), figures["global_share"]
+    rows = zip(explained, shares, features, strict=True)
+    masked = np.isnan(figures["variance_fraction"]) & np.isfinite(total).any()
     found = np.array([_name(*row, groups) for row in rows], object)
     found[~(figures["variance_fraction"] > 0)] = CONSTANT
     found[masked] = ""
     return found.tolist()
+
+
+def _held_out_shares(figures: Arrays, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `_supported_shares`, where no adjusted figures exist."""
+    gain = np.zeros_like(figures["variance_fraction"])
+    if "r2_cv" in figures:
+        gain = figures["r2_cv"] - figures["covariate_r2_cv"]
+    gain = np.where(gain > 2 * _NOTABLE, gain, 0)
+    if "share_cv" in figures:
+        return gain, np.where(figures["share_cv"] < _NOTABLE, 0, figures["share_cv"])
+    return gain, np.broadcast_to(gain[:, None] if n_groups == 1 else np.nan, (len(gain), n_groups))
 
 
 def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -128,13 +146,7 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     covariates, gain_adj = figures["covariate_r2"], figures["r2_adj"] - figures["covariate_r2_adj"]
     held_out = figures["r2_cv"] - figures["covariate_r2_cv"] if "r2_cv" in figures else None
     if not np.isfinite(gain_adj).any():
-        gain = (
-            np.zeros_like(covariates)
-            if held_out is None
-            else np.where(held_out > 2 * _NOTABLE, held_out, 0)
-        )
-        shares = figures.get("share_cv", np.nan * figures["share"])
-        return gain, np.where(shares < _NOTABLE, 0, shares)
+        return _held_out_shares(figures, len(single))
 
     # The floor counts the covariates' columns too.
     per_column = float(figures["null_r2"]) / max(figures["coalition_rank"][-1], 1)

@@ -38,6 +38,11 @@ def settings(ds: xr.Dataset) -> Settings:
     return json.loads(ds.attrs["fvax_settings"])
 
 
+def is_wide(ds: xr.Dataset) -> bool:
+    """Whether the bank had so many columns that the result has held-out figures alone."""
+    return bool(settings(ds).get("wide"))
+
+
 def declared(ds: xr.Dataset) -> dict[str, Variable]:
     """The table of this kind of result."""
     return VARIABLES[ds.attrs["fvax_kind"]]

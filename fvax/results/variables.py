@@ -77,6 +77,7 @@ _FITTED = (checks.rank,)
 _SHARED = (checks.rank, checks.sampling)
 _FOLDED = (checks.dependence,)
 _RESAMPLED = (checks.dependence, checks.units)
+_SCORED = (*_FOLDED, checks.unscored)
 _CELLS = (checks.saturated_cells, checks.thin_cells)
 
 # fmt: off
@@ -196,20 +197,21 @@ BUDGET = _table(
 
 CONTRIBUTIONS = _table(
     _row("contribution", "direction group", "what the group adds to the held-out score, in order",
-         "held-out", warnings=_FOLDED),
+         "held-out", warnings=_SCORED),
     _row("contribution_fold", "fold direction group", "the contribution in one fold", "held-out",
-         warnings=_FOLDED),
+         warnings=_SCORED),
     _row("score", "direction", "held-out score of the model on all groups", "held-out",
-         warnings=_FOLDED),
-    _row("score_fold", "fold direction", "the score in one fold", "held-out", warnings=_FOLDED),
+         warnings=_SCORED),
+    _row("score_fold", "fold direction", "the score in one fold", "held-out", warnings=_SCORED),
     _row("score_shuffled", "direction", "held-out score with every group shuffled", "held-out",
-         warnings=_FOLDED),
+         warnings=_SCORED),
     _row("covariate_score", "direction", "held-out score before any group enters", "held-out",
-         warnings=_FOLDED),
+         warnings=_SCORED),
     _row("fold_weight", "fold direction", "weight of the fold in the pooled figures"),
     _row("variance_fraction", "direction", "share of all the targets' variance",
          warnings=FINDING_CHECKS),
     _fact("pca_variance", "group", "share of the group's variance that PCA kept", "float64"),
+    _fact("n_unscored", "", "varying targets that your own model or metric left unscored"),
     _fact("entry_order", "group", "when the group enters, counted from 0"),
     _N_COLUMNS,
     *_SAMPLE,

@@ -37,6 +37,7 @@ def direction_r2(
     DataFrame
         `variance_fraction`, `r2`, `r2_cv` and `noise` for each direction. The last row,
         `weighted_sum`, holds the `rho` and `rho_cv` of a full decomposition with the same groups.
+        Past 10,000 columns, `r2` and `noise` are NaN.
 
     Examples
     --------
@@ -47,8 +48,9 @@ def direction_r2(
     """
     with warnings.catch_warnings(action="ignore", category=SlowGameWarning):
         lazy = check_tabular(decompose(df_latent, df_feat, groups, **options))
-    ds = compute(lazy[["variance_fraction", "r2", "r2_cv", "rho", "rho_cv"]], progress)
-    r2 = with_total(ds, "r2")
+    wanted = "variance_fraction", "r2", "r2_cv", "rho", "rho_cv"
+    ds = compute(lazy[[name for name in wanted if name in lazy]], progress)
+    r2 = with_total(ds, "r2") if "r2" in ds else np.full(ds.sizes["direction"] + 1, np.nan)
     columns = {
         "variance_fraction": np.append(ds["variance_fraction"].values, 1.0),
         "r2": r2,

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fvax.results.compute import compute
-from fvax.results.opening import declared, one_fit, outer_dims, require
+from fvax.results.opening import declared, is_wide, one_fit, outer_dims, require
 from fvax.results.variables import Measure, twin
 from fvax.views.labels import position
 
@@ -92,6 +92,11 @@ def read(
     wanted = {name: twin(table, name, measure) or name for name in names}
     require(ds, tuple(dim for name in wanted.values() for dim in table[name].dims), "This plot")
     if missing := [name for name in wanted.values() if name not in ds.variables]:
+        if is_wide(ds):
+            raise ValueError(
+                f"This plot needs {', '.join(missing)}, but so wide a bank has held-out figures "
+                "alone. Fit it with cv_shares=True, and plot its budget with measure='held-out'."
+            )
         raise ValueError(
             f"This plot needs {', '.join(missing)}, which the result lacks. A selection of "
             "variables, or a regroup that drops a group, leaves them out: pass the whole "

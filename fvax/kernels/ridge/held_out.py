@@ -29,9 +29,9 @@ class Fold:
 
 def budget_model(players: Players, n_covariates: int) -> Model:
     """One fit of all the groups, in their bands."""
-    band_of = _band_of(players)
-    n_bands = int(band_of.max()) + 1
-    return Model(n_covariates, Recipe.standard(band_of[players.group_of], n_bands), (n_bands,))
+    band = band_of(players)
+    n_bands = int(band.max()) + 1
+    return Model(n_covariates, Recipe.standard(band[players.group_of], n_bands), (n_bands,))
 
 
 def score_fold(
@@ -69,7 +69,7 @@ def held_out_games(
     """A fold's games on the fall in test error: one for each set of the full bank's penalties."""
     order = widest_first(players)[0]
     recipe = Recipe.standard(np.argsort(order)[players.group_of], players.count)
-    band_of, games = _band_of(players)[order], []
+    band, games = band_of(players)[order], []
     outer = outer_splits(source, summary, plan, Model(n_covariates, recipe, ()), fold)
     for repeat, (own, penalties) in enumerate(zip(outer, scored.penalties, strict=True)):
         split, targets = own.split, own.targets(summary)
@@ -78,7 +78,7 @@ def held_out_games(
         weight = float(own.ones[0] @ own.ones[0])
         grams = [split.gram(side, slice(None)) / weight for side in (0, 1)]
         products = [x.T @ y / weight**0.5 for x, y in zip(split.rows, targets.left, strict=True)]
-        for by_group, chosen in alike(penalties[band_of]):
+        for by_group, chosen in alike(penalties[band]):
             if not (used := np.isfinite(by_group)).any():
                 continue
             columns = np.flatnonzero(np.repeat(used, widths))
@@ -95,5 +95,6 @@ def held_out_games(
     return games
 
 
-def _band_of(players: Players) -> np.ndarray:
+def band_of(players: Players) -> np.ndarray:
+    """(group,) the band whose penalty each takes."""
     return Bands.of(Recipe.standard(players.group_of, players.count), players.count).of_group
