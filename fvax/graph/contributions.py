@@ -87,10 +87,10 @@ def contribution_quantities(
 
 def count_unscored(sample: Sample, folds: Folds) -> Quantity:
     """How many targets vary, and still have a figure that is no number."""
-    return Quantity.of(sample.graph.call(_unscored, folds.scored))
+    return Quantity.of(sample.graph.call(_unscored, *folds.scored))
 
 
-def _unscored(chunks: list[list[Scored]]) -> int:
+def _unscored(*chunks: list[Scored]) -> int:
     figures = (join(own) for own in zip(*chunks, strict=True))
     sums = sum(own.contribution.sum(1) + own.score for own in figures)
     return int(np.count_nonzero(~np.isfinite(sums)))

@@ -42,7 +42,7 @@ class Quantity:
 
 def step(function: Callable[..., Any], *args: object) -> Task:
     """A cheap call that is made inside whichever task uses it. Lists may hold lazy values."""
-    return Task(None, function, *(List(*arg) if isinstance(arg, list) else arg for arg in args))
+    return Task(None, function, *(List(arg) if isinstance(arg, list) else arg for arg in args))
 
 
 def attribute(value: Lazy, name: str) -> Lazy:

@@ -31,7 +31,6 @@ def as_frame(
     attrs |= {DERIVED: json.dumps(derived)} if derived else {}
     if not isinstance(values, da.Array):
         return _pandas(values, columns, attrs, index)
-    values = values.rechunk({1: -1})
     if not is_dask_frame(like):
         coords: Any = {}
         if isinstance(index, pd.MultiIndex):
@@ -43,7 +42,7 @@ def as_frame(
     import dask.dataframe as dd  # slow to import, but whoever passed a dask frame has done so
 
     edges = np.cumsum([0, *values.chunks[0]])
-    blocks = values.to_delayed()[:, 0]
+    blocks = values.rechunk({1: -1}).to_delayed()[:, 0]
     parts = [
         dask.delayed(_pandas, pure=True)(
             block, columns, attrs, None if index is None else index[start:stop]
