@@ -10,8 +10,8 @@ from fvax.kernels.ridge.sources import DesignRows
 
 # Tasks that share the inner folds of one batch of chunks.
 _INNER_TASKS = 5
-# With no more rows than this for each column, moments would be larger than the rows.
-_ROWS_PER_COLUMN = 2
+# With no more rows than this for each column, the rows are smaller than their shards' moments.
+_ROWS_PER_COLUMN = 4
 
 
 class Ridge:

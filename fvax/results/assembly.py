@@ -120,8 +120,10 @@ def assemble(
         "fvax_kind": kind,
         "fvax_settings": json.dumps(settings),
     }
-    ds = xr.Dataset(variables, labelled, attrs)
-    return ds.set_coords([name for name in variables if table[name].coordinate])
+    facts = {name: variables.pop(name) for name in list(variables) if table[name].coordinate}
+    return xr.Dataset(
+        variables, xr.Coordinates({**labelled.variables, **facts}, labelled.xindexes), attrs
+    )
 
 
 def _coordinate(name: str, given: Any) -> Any:

@@ -88,7 +88,7 @@ class Plan:
         usable = np.flatnonzero(trains.any(1) & tests.any(1))
         own = np.flatnonzero((self.inner_test & self.test[fold]).any(1))
         if adjacent_only and len(own) == 1:
-            usable = np.intersect1d(usable, (own + np.array([-1, 1])) % _INNER)
+            usable = usable[((usable - own) % _INNER == 1) | ((own - usable) % _INNER == 1)]
         if not len(usable):  # a short training set, such as the first of a forward split: halve it
             count = self.train[fold].cumsum()
             early = self.train[fold] & (count <= count[-1] // 2)

@@ -73,7 +73,7 @@ def held_out_games(
     outer = outer_splits(source, summary, plan, Model(n_covariates, recipe, ()), fold)
     for repeat, (own, penalties) in enumerate(zip(outer, scored.penalties, strict=True)):
         split, targets = own.split, own.targets(summary)
-        widths = np.array([at.stop - at.start for at in split.spans])
+        widths = split.widths
         # At unit norm, as the games' tolerances expect.
         weight = float(own.ones[0] @ own.ones[0])
         grams = [split.gram(side, slice(None)) / weight for side in (0, 1)]

@@ -5,6 +5,7 @@ All that concerns the features alone is done once for a batch of chunks of targe
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +31,11 @@ class Model:
     n_covariates: int
     recipe: Recipe  # its columns are counted from the first feature
     fits: tuple[int, ...]  # how many leading groups each fit takes
+
+    @cached_property
+    def bands(self) -> list[Bands]:
+        """Those of each fit."""
+        return [Bands.of(self.recipe, n_groups) for n_groups in self.fits]
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ def inner_splits(
                 jobs.setdefault(train.tobytes(), []).append(((repeat, fold), train, test))
     found = []
     for job in list(jobs.values())[piece::n_pieces]:
-        prepared = prepare_sets(source, model, n_rows, job[0][1], *(test for *_, test in job))
+        prepared = prepare_sets(source, model, n_rows, [job[0][1], *(test for *_, test in job)])
         targets = [prepared.targets(chunk).left for chunk in chunks]
         shared = [
             shared_errors(
@@ -115,7 +121,7 @@ def outer_splits(
     """A fold's training and test rows, in each repeat."""
     n_rows = float(summary.total.count)
     return [
-        prepare_sets(source, model, n_rows, own.train[fold], own.test[fold])
+        prepare_sets(source, model, n_rows, [own.train[fold], own.test[fold]], searched=False)
         for own in plan.repeats()
     ]
 
@@ -136,8 +142,7 @@ def fit_fold(
         for own in piece
         if owner in own.owners
     ]
-    for index, n_groups in enumerate(model.fits):
-        bands = Bands.of(model.recipe, n_groups)
+    for index, (n_groups, bands) in enumerate(zip(model.fits, model.bands, strict=True)):
         folds = [
             InnerFold(
                 own.prepared.split.leading(n_groups),
@@ -157,7 +162,9 @@ def fit_fold(
         yield Fit(penalties, solve.coefficients(outer.split.leading(n_groups), y_train, penalties))
 
 
-def prepare_sets(source: Source, model: Model, n_rows: float, *chosen: np.ndarray) -> Prepared:
+def prepare_sets(
+    source: Source, model: Model, n_rows: float, chosen: list[np.ndarray], searched: bool = True
+) -> Prepared:
     """The sets of these shards, prepared as the first of them decides."""
     designs, sets = zip(*(row_set(source, own) for own in chosen), strict=True)
     train, n_fixed, conditioning = designs[0], 1 + model.n_covariates, source.conditioning
@@ -179,7 +186,7 @@ def prepare_sets(source: Source, model: Model, n_rows: float, *chosen: np.ndarra
         features = [x - own @ fitted for x, own in zip(features, fixed, strict=True)]
 
     preparation = prepare(model.recipe, norms[n_fixed:], weight, features[0])
-    split = Split.of(list(map(preparation, features)), model.recipe.spans)
+    split = Split.of(list(map(preparation, features)), model.recipe.spans, searched)
     return Prepared(split, list(sets), ones, fixed, preparation.kept, _sums(preparation), n_rows)
 
 

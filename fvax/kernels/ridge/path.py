@@ -20,12 +20,18 @@ class Path:
     """
 
     def __init__(self, spectrum: np.ndarray, penalties: np.ndarray, xx: np.ndarray) -> None:
+        """`spectrum` ascends."""
         gap, size = spectrum - spectrum[:, None], _TIED * (spectrum + penalties.min())
-        apart = np.abs(gap) > np.maximum(size, size[:, None])
-        self._divided = np.divide(xx, gap, out=np.zeros(xx.shape), where=apart)
+        close = np.flatnonzero(spectrum[1:] - spectrum[:-1] <= size[1:])
+        self._tied = tied = np.union1d(close, close + 1) if len(close) else close
         self._diagonal = diagonal(xx)[:, None].copy()
-        self._tied = np.flatnonzero(apart.sum(1) < len(spectrum) - 1)
-        self._among = xx[self._tied][:, self._tied] * ~apart[self._tied][:, self._tied]
+        diagonal(gap)[:] = np.inf
+        if len(tied):
+            among = np.ix_(tied, tied)
+            apart = np.abs(gap[among]) > np.maximum(size[tied], size[tied, None])
+            diagonal(apart)[:] = False
+            self._among, gap[among] = xx[among] * ~apart, np.where(apart, gap[among], np.inf)
+        self._divided = np.divide(xx, gap, out=gap)
         inverse = 1 / (spectrum + penalties[:, None])
         self._first, self._second = 2 * inverse, inverse**2
         self.freedom = inverse @ spectrum  # (penalty,) effective degrees of freedom

@@ -8,7 +8,7 @@ import numpy as np
 
 from fvax.kernels.directions import with_fixed_signs
 from fvax.kernels.linalg import reciprocal, squares
-from fvax.kernels.ridge.splits import components
+from fvax.kernels.ridge.splits import Components
 from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, EXHAUSTED
 
 
@@ -117,8 +117,8 @@ def _take(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def _principal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The falling (k,) spectrum of (r, w) rows' products, and its (w, k) eigenvectors."""
     if len(rows) < rows.shape[1]:
-        spectrum, (scores,) = components([rows])
-        return spectrum[::-1], rows.T @ (scores / spectrum)[:, ::-1]
+        found = Components.of(rows)
+        return found.spectrum[::-1], rows.T @ (found.scores(rows) / found.spectrum)[:, ::-1]
     spectrum, vectors = np.linalg.eigh(rows.T @ rows)
     return np.maximum(spectrum[::-1], 0), vectors[:, ::-1]
 

@@ -76,11 +76,12 @@ def shared_errors(
 
     `targets` gives each chunk's (row, target) values in each of the split's sets.
     """
-    spectrum, (train, *tests) = split.as_one()
-    paths = [Path(spectrum, unit * PENALTIES, own.T @ own) for own in tests]
+    whole = split.as_one()
+    tests = [whole.scores(own) for own in split.rows[1:]]
+    paths = [Path(whole.spectrum, unit * PENALTIES, own.T @ own) for own in tests]
     errors = []
     for y_train, *y_tests in targets:
-        scores = train.T @ y_train
+        scores = whole.products(y_train)
         errors.append(
             [path(scores, x.T @ y) for path, x, y in zip(paths, tests, y_tests, strict=True)]
         )
@@ -119,7 +120,7 @@ def _backfit(
     chosen = np.empty((len(bands.visits), len(unfitted)), int)
     for choosing in _SWEEPS:
         for band in bands.visits:
-            scores = [fit.products(0, band) for fit in fits]
+            scores = [fit.release(band) for fit in fits]
             if choosing:
                 errors = sum(fit.errors(band, own) for fit, own in zip(fits, scores, strict=True))
                 chosen[band] = best(np.asarray(errors), unfitted)
@@ -146,19 +147,23 @@ class _Fit:
             for at, unit in zip(split.spans, fold.units, strict=False)
         ]
 
-    def products(self, side: int, band: int) -> np.ndarray:
-        """(column, target) products of a band with what the other bands leave."""
-        at, fitted = self.split.spans[band], self.coefficients
-        if not self.grams:
-            x = self.rows[side][:, at]
-            return x.T @ (self.state[side] + x @ fitted[at])
-        gram = self.grams[side][at]
-        left = self.state[side][at] - gram[:, : at.start] @ fitted[: at.start]
-        left -= gram[:, at.stop :] @ fitted[at.stop :]
-        return left
+    def release(self, band: int) -> np.ndarray:
+        """Take a band out of the fit, and give its products with the training residuals."""
+        at = self.split.spans[band]
+        if not self.grams and self.coefficients[at].any():
+            for x, residuals in zip(self.rows, self.state, strict=True):
+                residuals += x[:, at] @ self.coefficients[at]
+        self.coefficients[at] = 0
+        return self.products(0, at)
+
+    def products(self, side: int, at: slice) -> np.ndarray:
+        """(column, target) products of these columns with the residuals."""
+        if self.grams:
+            return self.state[side][at] - self.grams[side][at] @ self.coefficients
+        return self.rows[side][:, at].T @ self.state[side]
 
     def errors(self, band: int, scores: np.ndarray) -> np.ndarray:
-        errors = self.paths[band](scores, self.products(1, band))
+        errors = self.paths[band](scores, self.products(1, self.split.spans[band]))
         errors[self.paths[band].freedom > _MOST_FREEDOM * self.fold.n_train] = np.inf
         return errors
 
@@ -167,7 +172,7 @@ class _Fit:
         scores /= self.split.spectrum[at, None] + self.fold.units[band] * penalty
         if not self.grams:
             for x, residuals in zip(self.rows, self.state, strict=True):
-                residuals -= x[:, at] @ (scores - self.coefficients[at])
+                residuals -= x[:, at] @ scores
         self.coefficients[at] = scores
 
     def change(self) -> np.ndarray:

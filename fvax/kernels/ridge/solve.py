@@ -1,27 +1,32 @@
 """The exact ridge fit, when each target has its own penalty for each group."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from fvax.kernels.linalg import diagonal
-from fvax.kernels.ridge.splits import Split
+from fvax.kernels.ridge.splits import NARROW, Split
 
-# With no more columns than this left, each target's own system is solved, in one stack.
-_NARROW = 32
+# So many different sets of penalties are solved one by one, sooner than share any elimination.
+_FEW_SETS = 4
 
 
 def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """(column, target), from (row, target) training targets and (group, target) penalties."""
-    widths = np.array([at.stop - at.start for at in split.spans])
+    widths = split.widths
     if split.grams is None:
         return _from_kernels(split, targets, penalties, widths)
     order = np.argsort(-widths, kind="stable")
     columns = np.concatenate([np.arange(len(split.spectrum))[split.spans[g]] for g in order])
-    widest, rest = split.spans[order[0]], columns[widths.max() :]
-    link, gram = split.grams[0][rest, widest], split.grams[0][rest][:, rest]
     products = split.rows[0].T @ targets
     fitted = np.empty(products.shape)
+    if widths.max() <= NARROW:
+        gram = split.grams[0][columns][:, columns]
+        fitted[columns] = _eliminate(gram, products[columns], widths[order], penalties[order])
+        return fitted
+    widest, rest = split.spans[order[0]], columns[widths.max() :]
+    link, gram = split.grams[0][rest, widest], split.grams[0][rest][:, rest]
     # The widest group's own products are diagonal, so it is eliminated at next to no cost.
     for (penalty,), chosen in alike(penalties[order[:1]]):
         inverse = 1 / (split.spectrum[widest] + penalty)
@@ -51,14 +56,18 @@ def _eliminate(
     fitted = np.zeros(products.shape)
     if not len(gram):
         return fitted
-    if (penalties == penalties[:, :1]).all():
-        by_column = np.repeat(penalties[:, 0], widths)
-        used = np.isfinite(by_column)
-        system = gram[used][:, used] if not used.all() else gram.copy()
-        diagonal(system)[:] += by_column[used]
-        fitted[used] = np.linalg.solve(system, products[used])
+    sets = list(islice(alike(penalties), _FEW_SETS + 1))
+    if len(sets) <= _FEW_SETS:
+        for by_group, chosen in sets:
+            by_column = np.repeat(by_group, widths)
+            used = np.flatnonzero(np.isfinite(by_column))
+            system = gram[used][:, used] if len(used) < len(gram) else gram.copy()
+            diagonal(system)[:] += by_column[used]
+            at = np.ix_(used, chosen)
+            fitted[at] = np.linalg.solve(system, products[at])
         return fitted
-    if len(gram) <= _NARROW:
+    if len(gram) <= NARROW:
+        # Each target's own system is solved, in one stack.
         # Scaled by the root of the penalty, a column that it switches off is zero.
         scale = np.repeat(penalties, widths, axis=0).T[:, :, None] ** -0.5
         systems = scale * gram * scale.mT + np.eye(len(gram))
