@@ -83,6 +83,14 @@ def test_a_metric_of_ones_own_starts_from_a_constant_prediction(model):
     assert_allclose(ds.contribution[0], [0, 2 * per_deviation], atol=0.15)
 
 
+def test_a_correlation_of_ones_own_scores_a_constant_prediction_as_zero():
+    y, x = np.random.default_rng(7).normal(size=(2, 600, 12))
+    own = run(y, x, [0] * 12, metric=lambda a, b: np.corrcoef(a, b)[0, 1]).score_fold
+    built_in = run(y, x, [0] * 12, metric="r").score_fold
+    assert (built_in == 0).any()
+    assert_allclose(own, built_in, atol=1e-6)
+
+
 class Configured(RegressorMixin, BaseEstimator):
     """Predicts its first column under scikit-learn's `assume_finite`, and otherwise NaN."""
 

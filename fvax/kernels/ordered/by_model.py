@@ -126,14 +126,9 @@ def score_predictors(
     scores: list[np.ndarray] = []
     for width, fit in zip(experiment.widths(spans), predictors, strict=True):
         prediction = fit.predict(x[:, :width])
-        if scores or np.ptp(prediction, axis=0).max() > NO_SHARE * np.abs(prediction).max():
-            scores.append(score(prediction))
-        elif callable(metric):
-            # A correlation is undefined for a constant prediction. This gives it 0.
-            nudge = _NUDGE * np.outer(np.linspace(-1, 1, len(x)), test.scale)
-            scores.append((score(prediction + nudge) + score(prediction - nudge)) / 2)
-        else:
-            scores.append(np.zeros_like(truth.total))
+        # The built-in metrics count from 0, unless there are covariates.
+        from_zero = not (scores or callable(metric)) and _is_constant(prediction).all()
+        scores.append(np.zeros_like(truth.total) if from_zero else score(prediction))
 
     def parts() -> Iterator[np.ndarray]:
         for moved in experiment.shuffled(spans):
@@ -164,15 +159,26 @@ def _shuffled_score(
     return np.mean(scores, axis=0)
 
 
+def _is_constant(prediction: np.ndarray) -> np.ndarray:
+    return np.ptp(prediction, axis=0) <= NO_SHARE * np.abs(prediction[0])
+
+
 class _Metric:
     """A user's metric of (row, target) arrays or, failing that, of one target at a time."""
 
     def __init__(self, function: Callable[..., Any], test: HeldOutRows, live: np.ndarray) -> None:
         weighted = {} if test.weights is None else {"sample_weight": test.weights}
         self.function, self.y, self.live = partial(function, **weighted), test.y, live
-        self.together = True
+        self.together, self.scale = True, test.scale
 
     def __call__(self, prediction: np.ndarray) -> np.ndarray:
+        if not (constant := _is_constant(prediction) & self.live).any():
+            return self._scores(prediction)
+        # A correlation is undefined for a constant prediction. This gives it 0.
+        nudge = _NUDGE * np.outer(np.linspace(-1, 1, len(prediction)), self.scale * constant)
+        return (self._scores(prediction + nudge) + self._scores(prediction - nudge)) / 2
+
+    def _scores(self, prediction: np.ndarray) -> np.ndarray:
         scores, live = np.zeros(len(self.live)), np.flatnonzero(self.live)
         if self.together and len(live):
             try:
