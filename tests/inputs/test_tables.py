@@ -62,7 +62,7 @@ REFUSED = {
     "duplicate row labels": X.set_axis([0, *range(N - 1)]),
     "1 only in latent": X.iloc[1:],
     "no rows": X.iloc[:0],
-    "10,000": np.broadcast_to(0.0, (N, 10**8)),
+    "1,000,000": np.broadcast_to(0.0, (N, 10**8)),
 }
 
 
