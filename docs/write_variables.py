@@ -43,13 +43,17 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | `direction` | | `PC0`, `PC1`, ... by falling variance; or the latent columns or targets |
 | `latent` | | the latent columns |
 | `group` | | the groups, in the order given |
+| `earlier_group` | | the groups again, for `enters_after` |
 | `group_color` | group | the group's place in the palette, which it keeps when others are dropped |
 | `group_key` | group | the name that the group was fitted under, which survives a renaming |
-| `feature` | | the encoded columns; the source columns in a ladder and in ceilings |
+| `feature` | | numbers, and the levels of labels; the source columns in a ladder and in ceilings |
 | `feature_key` | feature | the same for a feature |
 | `feature_group` | feature | the `group_key` of the group that a feature is in |
 | `feature_level` | feature | the level of a label that a feature indicates, or an empty text |
 | `feature_source` | feature | the column that a feature was encoded from |
+| `term` | | in a ladder, the unexpanded columns and every level of its labels |
+| `term_feature` | term | the `feature_key` of the source that it comes from |
+| `term_level` | term | the level that it indicates, or an empty text |
 | `column` | | the encoded columns, by position; a ladder pads them to its widest level |
 | `other_column` | | the same again |
 | `coalition` | | the number of a set of groups |
@@ -76,7 +80,12 @@ sets. The variables along `column` give `fvax.names` its Johnson weights once a 
 """
 
 # For options whose value in the trial call is only one of several that would do.
-WORDS = {"n_bootstrap": "`n_bootstrap`", "covariates": "`covariates`", "shapley": "sampled shares"}
+WORDS = {
+    "n_bootstrap": "`n_bootstrap`",
+    "covariates": "`covariates`",
+    "shapley": "sampled shares",
+    "categorical": "labels",
+}
 
 
 def table(kind: str, analysis: Callable, *options: dict) -> str:
@@ -101,7 +110,13 @@ def table(kind: str, analysis: Callable, *options: dict) -> str:
 def page() -> str:
     axes = {"directions": "axes"}
     covariates = {"covariates": np.linspace(0, 1, 200)}
-    extras = covariates, {"cv_shares": True}, {"n_bootstrap": 20}, {"shapley": "sampled"}
+    extras = (
+        covariates,
+        {"cv_shares": True},
+        {"n_bootstrap": 20},
+        {"shapley": "sampled"},
+        {"categorical": [0]},
+    )
     return PAGE.format(
         schema=SCHEMA,
         kinds="One of " + ", ".join(f"`{kind}`" for kind in VARIABLES) + ".",

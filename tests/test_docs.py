@@ -82,7 +82,7 @@ def test_the_variables_page_matches_the_schema():
 def test_the_variables_page_lists_every_coordinate_and_attribute():
     latent, features = np.random.default_rng(0).integers(2, size=(2, 200, 2))
     results = [
-        fvax.ladder(latent, features, levels=[1], n_bootstrap=20),
+        fvax.ladder(latent, features, levels=[1], n_bootstrap=20, categorical=[0]),
         *(make(latent, features) for make in (fvax.decompose, fvax.ceilings, fvax.contributions)),
     ]
     listed = read(DOCS / "variables.md").partition("## Coordinates")[2]

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from fvax.analyses.games import choose_games
+from fvax.analyses.order import entry_orders
 from fvax.analyses.setup import design_of, open_sample, recorded_settings
 from fvax.exceptions import Warn
 from fvax.graph.budget import Budget, BudgetSettings
@@ -13,6 +14,7 @@ from fvax.graph.facts import sample_facts
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
 from fvax.graph.tasks import Quantity, step
 from fvax.inputs import Bank, Study
+from fvax.inputs.containers import Features
 from fvax.inputs.limits import MAX_COLUMNS, check_wide_games
 from fvax.results.assembly import (
     assemble,
@@ -39,31 +41,42 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     fitted = banks if any(bank is study.bank for bank in banks) else [*banks, study.bank]
     designs = [design_of(study, bank) for bank in fitted]
     base = next(i for i, bank in enumerate(fitted) if bank is study.bank)
-    encodings = [(bank.columns, bank.origin, bank.plain) for bank in fitted]
-    sample = open_sample(study, [designs[base], *designs], kind, list(study.ladder), encodings)
+    encodings = [(_encoding(bank.features), bank.plain) for bank in fitted]
+    sample = open_sample(
+        study, [designs[base], *designs], kind, list(study.ladder), encodings, study.pairs
+    )
 
     plays = choose_games(study, sample, banks, designs, warn)
-    asked = options.tolerance, options.cv_shares, options.chunk("fold"), options.n_bootstrap > 0
-    budgets = [
-        Budget(sample, design, BudgetSettings(play, *asked, not study.is_wide))
-        for design, play in zip(designs, [*plays, plays[0]], strict=False)
-    ]
+    intervals, in_sample = options.n_bootstrap > 0, not study.is_wide
+    asked = options.tolerance, options.cv_shares, options.chunk("fold"), intervals, in_sample
+    orders, budgets = entry_orders(study, sample, fitted), []
+    for bank, design, play, order in zip(fitted, designs, [*plays, plays[0]], orders, strict=False):
+        # The groups that an explorer has switched off are only in level 1, which plays no game.
+        group_of, source_of = np.maximum(study.penalised(bank), 0), bank.features.origin
+        how = BudgetSettings(play, order.after, order.nested, group_of, source_of, *asked)
+        budgets.append(Budget(sample, design, how))
+        budgets[-1].quantities |= order.quantities
     shared = sample_facts(sample, budgets[0].chunks) | {
         "adjustment": Quantity.of(budgets[0].adjustment),
-        "n_covariates": Quantity.of(len(study.covariates.columns)),
+        "n_covariates": Quantity.of(study.covariates.width),
     }
     coords = group_coords(study.groups)
-    if options.cv_shares or not study.is_wide:
-        coords |= coalition_coords(plays[0].stored.member)
+    if study.has_games:
+        coords |= coalition_coords(plays[0].stored.member) | {"earlier_group": labels(study.groups)}
     levels = [_quantities(study, bank, own) for bank, own in zip(banks, budgets, strict=False)]
     if study.ladder:
         coords |= _source_coords(study) | {"level": np.array(list(study.ladder))}
         raw = _of_raw_columns(study, budgets[base].quantities)
+        listed, held = study.bank.features.listed, budgets[base].quantities
+        net = held.get("partial_correlation", held["correlation"])
+        shared["term_correlation"] = _mapped(_pick, net, listed)
+        coords |= _term_coords(study, study.bank)
         levels = [
             _by_source(study, bank, own) | raw for bank, own in zip(banks, levels, strict=True)
         ]
     else:
         coords |= _column_coords(study, study.bank)
+        levels = [_as_listed(study.bank, levels[0])]
     coords |= _store_correlations(study, banks, levels)
     if options.n_bootstrap:
         bounds = labels(["lower", "upper"])
@@ -76,6 +89,11 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     return assemble(kind, study, sample, coords, settings, shared, levels, warn=warn)
 
 
+def _encoding(features: Features) -> tuple[object, ...]:
+    """One text is hashed at once, where a tuple's items would be one by one."""
+    return repr(features.names), features.origin, features.listed
+
+
 def _check_wide(study: Study, bank: Bank) -> None:
     if study.options.n_bootstrap:
         raise ValueError(
@@ -83,14 +101,16 @@ def _check_wide(study: Study, bank: Bank) -> None:
             "has none. Leave n_bootstrap out, and read the spread of r2_fold."
         )
     if study.options.cv_shares:
-        check_wide_games(np.bincount(study.group_of[bank.origin]), study.n_rows)
+        check_wide_games(np.bincount(study.group_of[bank.features.origin]), study.n_rows)
 
 
 def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]:
     options = study.options
+    on, widths = study.group_of >= 0, bank.widths(len(study.sources))
+    by_group = np.bincount(study.group_of[on], widths[on], len(study.groups))
     quantities = budget.quantities | {
-        "n_columns": Quantity.of(budget.play.players.widths),
-        "n_features": Quantity.of(len(bank.columns)),
+        "n_columns": Quantity.of(by_group),
+        "n_features": Quantity.of(bank.width),
     }
     if options.n_bootstrap:
         asked = ReplicateSettings(options.n_bootstrap, options.ci, options.chunk("bootstrap"))
@@ -99,10 +119,32 @@ def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]
 
 
 def _column_coords(study: Study, bank: Bank) -> dict[str, Any]:
-    """A budget's features are the encoded columns."""
-    return feature_coords(bank.columns, labels(study.groups)[study.group_of[bank.origin]]) | {
-        "feature_source": ("feature", labels(study.sources)[bank.origin]),
-        "feature_level": ("feature", bank.levels),
+    """A budget's features are the encoded columns, and the levels that have none."""
+    own = bank.features
+    names, origin = labels(own.names)[own.listed], own.origin[own.listed]
+    return feature_coords(names, labels(study.groups)[study.group_of[origin]]) | {
+        "feature_source": ("feature", labels(study.sources)[origin]),
+        "feature_level": ("feature", own.levels[own.listed]),
+    }
+
+
+def _as_listed(bank: Bank, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
+    """With the features in the order of their sources."""
+    return {
+        name: _mapped(np.take, own, bank.features.listed, -1)
+        if bank.labels and "feature" in BUDGET[name].dims
+        else own
+        for name, own in quantities.items()
+    }
+
+
+def _term_coords(study: Study, bank: Bank) -> dict[str, Any]:
+    """A ladder's terms are what a budget of its first level would list as features."""
+    own = bank.features
+    return {
+        "term": labels(own.names)[own.listed],
+        "term_feature": ("term", labels(study.sources)[own.origin[own.listed]]),
+        "term_level": ("term", own.levels[own.listed]),
     }
 
 
@@ -132,7 +174,7 @@ def _of_raw_columns(study: Study, base: dict[str, Quantity]) -> dict[str, Quanti
 
 def _by_source(study: Study, bank: Bank, quantities: dict[str, Quantity]) -> dict[str, Quantity]:
     on = study.group_of >= 0
-    source_of = (on.cumsum() - 1)[bank.origin]
+    source_of = (on.cumsum() - 1)[bank.features.origin]
     return {
         name: _mapped(_sum_by, own, source_of, on.sum()) if BUDGET[name].by_source else own
         for name, own in quantities.items()
@@ -144,17 +186,17 @@ def _store_correlations(
     study: Study, banks: list[Bank], levels: list[dict[str, Quantity]]
 ) -> dict[str, Any]:
     """Pad each level's columns to the widest bank's, or leave them out. Returns their labels."""
-    width = max(len(bank.columns) for bank in banks)
-    too_many = len(banks) * width**2 > MAX_CORRELATIONS
+    width = max(len(bank.features.names) for bank in banks)
+    too_many = len(banks) * width**2 > MAX_CORRELATIONS or any(bank.coded for bank in banks)
     for bank, own in zip(banks, levels, strict=True):
         by_column = {name: own.pop(name) for name in list(own) if "column" in BUDGET[name].dims}
         if too_many:
             continue
-        padding = width - len(bank.columns)
+        padding = width - len(bank.features.names)
         for name, quantity in by_column.items():
             widths = [(0, padding if dim != "direction" else 0) for dim in BUDGET[name].dims]
             own[name] = _mapped(np.pad, quantity, tuple(widths)) if padding else quantity
-        keys = labels(study.sources)[bank.origin] if study.ladder else bank.columns
+        keys = labels(study.sources)[bank.features.origin] if study.ladder else bank.features.names
         own["column_feature"] = Quantity.of(labels([*keys, *[""] * padding]))
     return {} if too_many else dict.fromkeys(("column", "other_column"), np.arange(width))
 

@@ -12,9 +12,11 @@ from fvax.analyses.setup import design_of, open_sample, recorded_settings
 from fvax.exceptions import Warn, warn_at_caller
 from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
-from fvax.inputs import Options, Study, read_study
+from fvax.inputs import Bank, Options, Study, read_study
 from fvax.inputs.labels import read_labels
 from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splits
+from fvax.kernels.labels.alone import Part
+from fvax.kernels.summary.levels import References
 from fvax.results.assembly import assemble, feature_coords, group_coords, labels, with_totals
 
 
@@ -103,7 +105,7 @@ def ceilings_result(study: Study, bins: Any, unlabeled: Any, warn: Warn) -> xr.D
     labelled = Labelled(
         study.features.values, tuple(read.families.values()), np.isin(numbers, list(read.families))
     )
-    members = [np.flatnonzero(study.group_of[study.bank.origin] == group) for group in numbers]
+    members = _parts(study, study.bank)
     sample = open_sample(study, [design], "ceilings", labelled, members)
     quantities, variances = ceiling_quantities(sample, labelled, design, members)
     quantities = with_totals("ceilings", quantities, sample, variances)
@@ -113,6 +115,17 @@ def ceilings_result(study: Study, bins: Any, unlabeled: Any, warn: Warn) -> xr.D
     settings = recorded_settings(study, sample)
     settings |= {"bins": _plain(bins), "unlabeled": _plain(unlabeled)}
     return assemble("ceilings", study, sample, coords, settings, quantities, warn=warn)
+
+
+def _parts(study: Study, bank: Bank) -> list[Part]:
+    """What each group has of the bank."""
+    group_of, others, parts = study.group_of[bank.origin], study.other_levels(bank), []
+    for group, n_features in enumerate(np.bincount(study.penalised(bank))):
+        columns = np.flatnonzero(group_of == group)
+        own = tuple(1 + columns.searchsorted(at) for at in others if group_of[at[0]] == group)
+        labels = np.flatnonzero(study.group_of[list(bank.coded)] == group)
+        parts.append(Part(columns, labels, References(of_features=own), int(n_features)))
+    return parts
 
 
 def _plain(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
+import numpy as np
 import xarray as xr
 
 from fvax.analyses.setup import design_of, open_sample, recorded_settings
@@ -14,6 +15,7 @@ from fvax.graph.contributions import (
     ridge_folds,
 )
 from fvax.graph.facts import sample_facts
+from fvax.graph.tasks import Quantity
 from fvax.inputs import Options, read_study
 from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe, takes_weights
 from fvax.inputs.options import Chunks, Folds, Missing, Splits, check_choice, whole_number
@@ -135,12 +137,19 @@ def contributions(
         weights=weights,
         subjects=subjects,
         wide=True,
-    ).one_hot()
+    )
+    # All else needs the levels as columns: to show them to a model, or to mix them.
+    plain = estimator is None and not (callable(metric) or pca or method == "permute_current")
+    study = study.encoded(as_codes=plain)
+    assert study.bank is not None
     positions = read_order(order, study.groups)
-    recipe = read_recipe(study, positions, method, scale, pca)
+    bank = study.bank
+    # A model of the user's own gets the frame that they encoded as it is.
+    group_of = study.group_of[bank.features.origin] if estimator else study.penalised(bank)
+    recipe = read_recipe(study, group_of, positions, method, scale, pca)
     experiment = Experiment(method, recipe, metric, n_repeats, options.seed)
 
-    design = design_of(study, study.bank)
+    design = design_of(study, bank)
     asked = "contributions", experiment, estimator, study.subjects
     sample = open_sample(study, [design], *asked, repeated=estimator is None)
     check_folds(sample.resampling.plan, experiment)
@@ -149,7 +158,9 @@ def contributions(
     else:
         folds = model_folds(sample, design, experiment, estimator, study.subjects)
     quantities = contribution_quantities(folds, experiment, options.chunk("fold"))
-    quantities |= sample_facts(sample, folds.chunks)
+    dimensions = np.bincount(study.group_of, bank.widths(len(study.sources)))
+    widths = np.minimum(recipe.widths, dimensions[positions])
+    quantities |= sample_facts(sample, folds.chunks) | {"n_columns": Quantity.of(widths)}
     if estimator is not None or callable(metric):
         quantities["n_unscored"] = count_unscored(sample, folds)
 

@@ -8,7 +8,7 @@ import xarray as xr
 from fvax.analyses.budgets import budget_result
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splits
+from fvax.inputs.options import After, Chunks, DirectionKind, Folds, Missing, Shapley, Splits
 
 
 def decompose(
@@ -18,6 +18,7 @@ def decompose(
     *,
     directions: DirectionKind | int = "pca",
     categorical: Iterable[Any] | None = None,
+    after: After = "auto",
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
@@ -41,8 +42,9 @@ def decompose(
     latent : table or array, (sample, latent)
         The codes, or an AnnData. Further dimensions of a DataArray, such as `layer`, carry through.
     features : table or array, (sample, feature)
-        Text, category and boolean columns are one-hot encoded. Labelled rows are matched by
-        label, and unlabelled rows by position. In a dict or list of 2-D arrays, each is a group.
+        Text, category and boolean columns are labels, with an effect for each level. Labelled rows
+        are matched by label, and unlabelled rows by position. In a dict or list of 2-D arrays, each
+        is a group.
     groups : mapping, sequence or function, optional
         Feature -> group, group -> features, one label per column, or a function of a column's
         name. By default each column is a group.
@@ -51,6 +53,9 @@ def decompose(
         directions. Totals describe the whole space in each case.
     categorical : iterable, optional
         Columns of the features or the covariates to read as labels, exactly as spelled.
+    after : "auto" or dict
+        Groups that enter only after others, as in `{"sample": ["condition"]}`. With "auto", a
+        group enters after each group that one of its labels determines. `{}` is the plain game.
     covariates : table or array, optional
         Always in the model, ahead of every group.
     weights : array, (sample,), optional
@@ -84,7 +89,7 @@ def decompose(
     -------
     xarray.Dataset
         Lazy. For each direction, `share.sum("group") + covariate_r2 + noise` is 1. A bank of
-        over 10,000 columns gets only the held-out variables, such as `r2_cv`.
+        over 10,000 columns of numbers gets only the held-out variables, such as `r2_cv`.
 
     References
     ----------
@@ -107,6 +112,7 @@ def decompose(
     options = Options(
         directions=directions,
         categorical=categorical,
+        after=after,
         missing=missing,
         cv=cv,
         n_folds=n_folds,
@@ -128,4 +134,4 @@ def decompose(
         subjects=subjects,
         wide=True,
     )
-    return budget_result(study.one_hot(), warn_at_caller)
+    return budget_result(study.encoded(), warn_at_caller)

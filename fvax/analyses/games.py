@@ -35,7 +35,10 @@ def choose_games(
             f"An exact Shapley game over {n_groups} groups has 2^{n_groups} coalitions, and the "
             f"limit is {MAX_EXACT_GROUPS} groups. Pass shapley='sampled', or merge groups."
         )
-    players = [Players(study.group_of[bank.origin], n_groups) for bank in banks]
+    players = [
+        Players(study.group_of[bank.origin], n_groups, (*study.group_of[[*bank.coded]].tolist(),))
+        for bank in banks
+    ]
     targets = sample.targets
     chunks = tuple((at.stop - at.start) * targets.n_encoders for at in targets.chunks)
     sizes = [Size.expected(own.widths, study.n_rows, sum(chunks)) for own in players]
@@ -92,7 +95,10 @@ def _seconds(study: Study, sample: Sample, plays: Sequence[Play]) -> float:
         if not study.is_wide:
             seconds += _one_game(play) * (1 + refits + replicates)
         if options.cv_shares:
-            size, n_bands = play.size, band_of(play.players).max() + 1
+            size, n_bands = (
+                play.size,
+                band_of(play.players.group_of, play.players.count).max(initial=0) + 1,
+            )
             trees = min(size.n_directions, _PENALTY_SETS * n_bands * len(play.chunks))
             # A ridge has full rank, so no subtree is saturated.
             each = Size(size.widths, int(size.widths.sum()), -(-size.n_directions // trees))

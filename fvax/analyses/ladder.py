@@ -10,7 +10,7 @@ from fvax.bases.levels import LEVELS, profile_study, read_levels, with_ladder
 from fvax.bases.options import Mode, read_kinds
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Shapley, Splits
+from fvax.inputs.options import After, Chunks, DirectionKind, Folds, Missing, Shapley, Splits
 
 
 def ladder(
@@ -25,6 +25,7 @@ def ladder(
     categorical: Iterable[Any] | None = None,
     circular: Mapping[Any, Any] | Iterable[Any] | None = None,
     directions: DirectionKind | int = "pca",
+    after: After = "auto",
     covariates: Any = None,
     weights: Any = None,
     subjects: Any = None,
@@ -52,7 +53,7 @@ def ladder(
         Distinct and positive.
     mode, interactions, hurdle, circular
         As in `expand_features`.
-    directions, categorical, covariates, weights, subjects, missing, cv, n_folds
+    directions, categorical, after, covariates, weights, subjects, missing, cv, n_folds
         As in `decompose`.
     cv_shares, n_bootstrap, ci, shapley, tolerance, seed, chunks
         As in `decompose`.
@@ -78,6 +79,7 @@ def ladder(
     options = Options(
         directions=directions,
         categorical=categorical,
+        after=after,
         missing=missing,
         cv=cv,
         n_folds=n_folds,

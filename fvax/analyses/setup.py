@@ -11,14 +11,27 @@ from fvax.graph.tasks import Graph
 from fvax.inputs import Bank, Study
 from fvax.inputs.folds import plan_resampling
 from fvax.kernels.directions import Directions, Principal
+from fvax.kernels.summary.levels import Coding, References
 
 
-def design_of(study: Study, bank: Bank | None) -> Design:
-    """The covariates, then any bank."""
-    banks = [study.covariates] if bank is None else [study.covariates, bank]
-    parts = tuple(own.values for own in banks if own.columns) or (study.covariates.values,)
-    precision = np.concatenate([own.precision for own in banks])
-    return Design(parts, precision, len(study.covariates.columns))
+def design_of(study: Study, bank: Bank) -> Design:
+    """The covariates, then the bank."""
+    fixed = study.covariates
+    parts = tuple(own.values for own in (fixed, bank) if own.columns)
+    n_covariates, others = len(fixed.columns), study.other_levels(bank)
+    references = References(
+        n_covariates,
+        tuple(1 + own for own in fixed.other_levels),
+        tuple(1 + n_covariates + own for own in others),
+        len(others) - len(bank.referenced),
+    )
+    return Design(
+        parts or (np.empty((study.n_rows, 0)),),
+        np.append(fixed.precision, bank.precision),
+        references,
+        (*fixed.code_parts, *bank.code_parts),
+        Coding((*fixed.coded_sizes, *bank.coded_sizes), len(fixed.coded)),
+    )
 
 
 def open_sample(

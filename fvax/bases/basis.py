@@ -55,6 +55,17 @@ class Constant:
 
 
 @dataclass(frozen=True)
+class Coded:
+    """Nothing either: the label is kept as codes, and fitted as its indicators would be."""
+
+    columns: tuple[str, ...] = ()
+    kind = "one-hot"
+
+    def fill(self, x: np.ndarray, out: np.ndarray) -> None:
+        return
+
+
+@dataclass(frozen=True)
 class OneHot:
     """An indicator for each level but the reference."""
 

@@ -15,6 +15,7 @@ from fvax.exceptions import BasisWarning
 from fvax.graph.slabs import as_lazy
 from fvax.inputs import Bank, Study
 from fvax.inputs.containers import DOUBLE_EPS
+from fvax.inputs.onehot import choose_coded, with_levels
 from fvax.inputs.options import whole_number
 
 LEVELS = (1, 2, 4, 6, 8)
@@ -44,10 +45,15 @@ def with_ladder(study: Study, profile: Profile, levels: tuple[int, ...], mode: M
     capacities = {level: Capacity(mode, level, level, expanded=True) for level in levels}
     capacities[1] = Capacity()
     # Widest first, so that a bank past the limit is refused before any other is planned.
-    built = {level: build_spec(profile, capacities[level]) for level in sorted(capacities)[::-1]}
+    coded = choose_coded(profile.table, but=sum(profile.pairs, ()))
+    built = {k: build_spec(profile, capacities[k], coded) for k in sorted(capacities)[::-1]}
     notes = [f"Level {level}: {note}" for level in levels for note in built[level][1]]
-    values = as_lazy(study.features.values, max(len(spec.columns) for spec, _ in built.values()))
-    banks = {level: _bank(profile, spec, values) for level, (spec, _) in built.items()}
+    width = max(len(spec.columns) for spec, _ in built.values()) + len(coded)
+    values = as_lazy(study.features.values, width)
+    banks = {
+        level: with_levels(_bank(profile, spec, values), profile.table, coded)
+        for level, (spec, _) in built.items()
+    }
     widest = built[max(levels)][0]
     bases = {term.source: term.basis.kind for term in widest.terms}
     return replace(
@@ -56,6 +62,7 @@ def with_ladder(study: Study, profile: Profile, levels: tuple[int, ...], mode: M
         groups=profile.groups,
         group_of=profile.group_of,
         bank=banks[1],
+        pairs=profile.pairs,
         ladder={level: banks[level] for level in levels},
         settings=study.settings | {"mode": mode, "bases": bases, "periods": widest.periods},
         warnings=(*study.warnings, *map(BasisWarning, (*profile.notes, *notes))),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fvax.bases.angles import describe_period, fit_fourier, infer_period, is_angle_name
-from fvax.bases.basis import Basis, Constant, Hurdle, OneHot
+from fvax.bases.basis import Basis, Coded, Constant, Hurdle, OneHot
 from fvax.bases.interactions import fit_joint
 from fvax.bases.options import Capacity, Kinds
 from fvax.bases.spec import BankSpec, Term
@@ -81,11 +81,13 @@ def profile_table(
     )
 
 
-def build_spec(profile: Profile, capacity: Capacity) -> tuple[BankSpec, list[str]]:
+def build_spec(
+    profile: Profile, capacity: Capacity, coded: tuple[int, ...] = ()
+) -> tuple[BankSpec, list[str]]:
     """The bank at one capacity, and what the user should be told about it."""
     n_raw = len(profile.table.columns)
     pairs = profile.pairs if capacity.expanded else ()
-    choices = [_choose(profile, j, capacity) for j in range(n_raw)]
+    choices = [("coded", 0) if j in coded else _choose(profile, j, capacity) for j in range(n_raw)]
     asked = [width for _, width in choices]
     room = [int(min(asked[j], spare_dimensions(profile.seen.distinct[j]))) for j in range(n_raw)]
     most = room + [room[i] * room[j] for i, j in pairs]
@@ -100,7 +102,7 @@ def build_spec(profile: Profile, capacity: Capacity) -> tuple[BankSpec, list[str
         terms.append(Term(profile.sources[k], group[k], joint, asked[i] * asked[j], (i, j)))
 
     spec = BankSpec(tuple(terms), profile.table.levels)
-    if not spec.columns:
+    if not (spec.columns or coded):
         raise ValueError(
             f"Every feature is constant or empty ({listing(profile.sources)}), so the bank would "
             "have no columns. Pass features that vary."
@@ -123,7 +125,7 @@ def _numeric(table: Table, names: tuple[str, ...], option: str) -> list[int]:
 def _choose(profile: Profile, j: int, capacity: Capacity) -> tuple[str, int]:
     """The kind of basis for column j, and the width that it asks for."""
     if levels := profile.table.levels.get(j):
-        return "one-hot", len(levels.names) + levels.has_missing - 1
+        return "one-hot", levels.count - 1
     if j in profile.hurdles and capacity.expanded:
         return "hurdle", 1 + capacity.spline_df
     # Wrapping a two-valued column would make its two values one.
@@ -136,7 +138,7 @@ def _choose(profile: Profile, j: int, capacity: Capacity) -> tuple[str, int]:
 def _fit(profile: Profile, j: int, kind: str, width: int, capacity: Capacity) -> Basis:
     name, distinct, counts = profile.sources[j], profile.seen.distinct[j], profile.seen.counts[j]
     if width == 0:
-        return Constant()
+        return Coded() if kind == "coded" else Constant()
     if kind == "one-hot":
         return OneHot(indicators(name, profile.table.levels[j]))
     if kind == "circular":

@@ -11,6 +11,7 @@ from fvax.graph.ridge import Ridge
 from fvax.graph.sample import Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, Value, attribute, step
+from fvax.kernels import by_feature
 from fvax.kernels.directions import variances
 from fvax.kernels.inference.adjustment import (
     Jackknife,
@@ -20,17 +21,13 @@ from fvax.kernels.inference.adjustment import (
     supports_intervals,
 )
 from fvax.kernels.inference.resampling import Plan
-from fvax.kernels.johnson import correlation_matrix, relative_weights, semipartial_correlations
-from fvax.kernels.regression import (
-    Regression,
-    correlations,
-    dependent_features,
-    partial_correlations,
-    regress,
-)
+from fvax.kernels.johnson import correlation_matrix, semipartial_correlations
+from fvax.kernels.regression import Regression, dependent_features, regress
 from fvax.kernels.ridge.held_out import budget_model, held_out_games, score_fold
 from fvax.kernels.shapley import payoffs
 from fvax.kernels.shapley.coalitions import alone, unique
+from fvax.kernels.shapley.game import Players
+from fvax.kernels.shapley.precedence import Precedence
 from fvax.kernels.shapley.sampled import draw_size
 from fvax.kernels.summary.shards import Summary
 
@@ -38,6 +35,11 @@ from fvax.kernels.summary.shards import Summary
 @dataclass(frozen=True)
 class BudgetSettings:
     play: Play
+    after: Lazy | np.ndarray  # (group, earlier group)
+    nested: Lazy | np.ndarray  # (source,) whether a finer label determines it
+    # For the design's columns, then the references, then the coded levels.
+    group_of: np.ndarray  # of those that the ridge has
+    source_of: np.ndarray  # of those that are listed as features
     tolerance: float
     cv_shares: bool
     fold_chunk: int
@@ -52,7 +54,14 @@ class Budget:
         self.sample, self.graph, self.settings = sample, sample.graph, settings
         self.n_covariates, self.play = design.n_covariates, settings.play
         self.each, self.steps = sample.each, sample.steps
-        self.ridge = Ridge(sample, design, budget_model(self.play.players, self.n_covariates))
+        self.references, players = design.references, self.play.players
+        self.has_covariates = bool(self.n_covariates or design.coding.n_covariates)
+        self.ordered = isinstance(settings.after, Lazy) or settings.after.any()
+        self.players = (
+            self.graph.call(_ordered, players, settings.after) if self.ordered else players
+        )
+        model = budget_model(settings.group_of, players.count, self.references)
+        self.ridge = Ridge(sample, design, model)
         # The cheapest summaries that describe the directions.
         self.chunks = self.ridge.chunks
         self.variance = self.each(variances, [chunk.whole for chunk in self.chunks])
@@ -76,10 +85,13 @@ class Budget:
         self.whole = [chunk.whole for chunk in chunks]
         self.by_shard = [chunk.by_shard for chunk in chunks]
         self.fit = self.each(regress, self.whole, self.n_covariates)
-        self.games = self.play.games(self.graph, [step(list, [fit]) for fit in self.fit])
+        self.games = self.play.games(
+            self.graph, [step(list, [fit]) for fit in self.fit], self.players
+        )
         present = [self.graph.call(payoffs.has_columns, own) for own in self.games]
         self.present = present * (len(self.chunks) // len(present))
         self._adjusted(self._in_sample())
+        self._by_feature()
         rho, rho_adj = (self.total(self.by_direction[name]) for name in ("r2", "r2_adj"))
         self._facts(null_r2=step(_floor, rho, rho_adj, self.fit[0], self.jackknife[0]))
 
@@ -111,26 +123,42 @@ class Budget:
             "covariate_r2": self.steps(getattr, fit, "covariate_r2"),
             "share": self.steps(payoffs.in_sample_shares, shares, fit, self.present),
             "coalition_r2": values,
-            "alone": self.steps(alone, values, play.stored),
-            "unique": self.steps(unique, values, play.stored),
-            "johnson": self.each(relative_weights, fit),
-            "semipartial": self.steps(semipartial_correlations, fit),
-            "correlation": self.steps(correlations, self.whole, self.n_covariates),
         }
-        if self.n_covariates:
-            self.by_direction["partial_correlation"] = self.steps(partial_correlations, fit)
-        self._facts(
-            coalition_rank=self.ranks[0],
-            feature_rank=attribute(fit[0], "rank"),
-            column_correlation=step(correlation_matrix, fit[0]),
-            dependent=graph.call(dependent_features, fit[0]),
-        )
+        if self.ordered and not play.stored.whole:
+            ends = play.ends(graph, self.games)
+            first, last = (self.steps(getitem, ends, (slice(None), end)) for end in (0, 1))
+        else:
+            order = step(getattr, self.players, "precedence")
+            first, last = (self.steps(end, values, play.stored, order) for end in (alone, unique))
+        self.by_direction |= {"alone": first, "unique": last}
+        self._facts(coalition_rank=self.ranks[0], feature_rank=attribute(fit[0], "rank"))
         return shares
+
+    def _by_feature(self) -> None:
+        whole, references, fit = self.whole, self.references.listed, self.fit
+        if references.of_features:
+            fit = self.each(by_feature.fit_with_references, whole, references)
+        of_levels = None
+        if self.play.players.labels:
+            of_levels = self.each(by_feature.level_correlations, whole, references, fit)
+        else:
+            self.by_direction["semipartial"] = self.steps(semipartial_correlations, fit)
+            self._facts(column_correlation=step(correlation_matrix, fit[0]))
+        self.by_direction["johnson"] = self.each(by_feature.all_weights, fit, of_levels)
+        self.by_direction["correlation"] = self.steps(
+            by_feature.all_correlations, whole, references
+        )
+        if self.has_covariates:
+            partial = self.steps(by_feature.all_partial_correlations, fit, of_levels)
+            self.by_direction["partial_correlation"] = partial
+        sources = self.settings.nested, self.settings.source_of
+        self._facts(dependent=self.graph.call(_dependent, self.fit[0], *sources))
 
     def _adjusted(self, shares: list[Lazy]) -> None:
         fit, plan = self.fit, self.sample.plan
         self.jackknife = knife = self.each(jackknife, self.by_shard, plan, fit, self.n_covariates)
-        refits = self.play.play(self.graph, self.play.games(self.graph, self.steps(_refits, knife)))
+        games = self.play.games(self.graph, self.steps(_refits, knife), self.players)
+        refits = self.play.play(self.graph, games)
         values = self.by_direction["coalition_r2"], self.ranks, refits.coalitions
         self.by_direction |= {
             "r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit),
@@ -149,7 +177,7 @@ class Budget:
         self._facts(enough_units=self.enough_units)
 
     def _held_out(self) -> None:
-        n_folds, c = self.sample.resampling.n_folds, self.n_covariates
+        n_folds, c = self.sample.resampling.n_folds, self.has_covariates
         folds = self.ridge.score(score_fold)
         self.by_direction["r2_cv"] = self.steps(payoffs.held_out_r2, folds)
         self.by_direction["covariate_r2_cv"] = self.steps(payoffs.held_out_covariate_r2, folds, c)
@@ -157,18 +185,32 @@ class Budget:
         blocks = [self.steps(payoffs.fold_r2, [own[at] for own in folds]) for at in spans(chunks)]
         self.quantities["r2_fold"] = Quantity(blocks, chunks)
         if self.settings.cv_shares:
-            data = self.ridge.sources, self.ridge.summaries, self.sample.plan, c, self.play.players
+            data = self.ridge.sources, self.ridge.summaries, self.sample.plan
+            bank = self.references, self.settings.group_of, self.players
             games = (
-                self.each(held_out_games, *data, fold, [own[fold] for own in folds])
+                self.each(held_out_games, *data, *bank, fold, [own[fold] for own in folds])
                 for fold in range(n_folds)
             )
             played = [self.play.play(self.graph, own, in_sample=False) for own in games]
             shares = self.steps(total, *(own.shares for own in played))
             coalitions = self.steps(total, *(own.coalitions for own in played))
             rest = folds, c, self.present
-            self.by_direction["share_cv"] = self.each(payoffs.held_out_shares, shares, *rest)
+            self.by_direction["share_cv"] = self.each(
+                payoffs.held_out_shares, shares, *rest, self.players
+            )
             values = self.each(payoffs.held_out_values, coalitions, *rest, self.play.stored)
             self.by_direction["coalition_r2_cv"] = values
+
+
+def _ordered(players: Players, after: np.ndarray) -> Players:
+    return replace(players, precedence=Precedence.of(after))
+
+
+def _dependent(fit: Regression, nested: np.ndarray, source_of: np.ndarray) -> np.ndarray:
+    """(feature,) A reference is marked with its label's other levels."""
+    of_columns, of_others = np.split(source_of, [fit.x.shape[1]])
+    marked = dependent_features(fit, nested[of_columns])
+    return np.append(marked, np.isin(of_others, of_columns[marked]))
 
 
 def _refits(done: Jackknife) -> list[Regression]:

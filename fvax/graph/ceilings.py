@@ -18,13 +18,13 @@ from fvax.kernels.directions import variances
 from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.labels import ceilings
-from fvax.kernels.labels.alone import held_out_alone, r2_alone
+from fvax.kernels.labels.alone import Part, held_out_alone, r2_alone
 from fvax.kernels.labels.patterns import Family, Patterns, find_patterns
 from fvax.kernels.labels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.shards import Rows
 
-_NO_DESIGN = Design((), np.empty(0), 0)
+_NO_DESIGN = Design((), np.empty(0))
 _FIT_TASKS = 8
 
 
@@ -38,9 +38,9 @@ class Labelled:
 
 
 def ceiling_quantities(
-    sample: Sample, labels: Labelled, design: Design, groups: Sequence[np.ndarray]
+    sample: Sample, labels: Labelled, design: Design, groups: Sequence[Part]
 ) -> tuple[dict[str, Quantity], list[Lazy]]:
-    """The quantities, and the directions' variances. `groups` gives columns of the `design`."""
+    """The quantities, and the directions' variances. `groups` are parts of the `design`."""
     graph, plan, each, labelled = sample.graph, sample.plan, sample.each, labels.has_ceiling
     reader, bare = _Reader(sample, labels), sample.summarise(_NO_DESIGN)
     whole, tallied = reader.in_sample(bare)

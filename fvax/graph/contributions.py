@@ -13,7 +13,7 @@ from fvax.kernels.ordered import by_ridge
 from fvax.kernels.ordered.by_model import prepare_rows, score_model
 from fvax.kernels.ordered.estimators import Estimator
 from fvax.kernels.ordered.scores import Experiment, Scored, by_fold, fold_weights, join, pooled
-from fvax.kernels.ridge.nested import Model
+from fvax.kernels.ridge.model import Model
 from fvax.kernels.summary.shards import Summary
 
 
@@ -27,7 +27,7 @@ class Folds:
 def ridge_folds(sample: Sample, design: Design, experiment: Experiment) -> Folds:
     """The held-out ridge's folds. A user's metric needs the real rows."""
     graph, on_rows = sample.graph, callable(experiment.metric)
-    model = Model(design.n_covariates, experiment.recipe, experiment.fits)
+    model = Model(design.references, experiment.recipe, experiment.fits)
     ridge, given = Ridge(sample, design, model, on_rows), None
     if on_rows:
         sets = (sample.rows((), own, own.shape[:1])[0] for own in sample.targets.sets)
@@ -54,7 +54,7 @@ def model_folds(
     encoders = spans([len(targets.directions.labels)] * targets.n_encoders)
     scored, kept = [], []
     for fold in range(sample.resampling.n_folds):
-        how = design.precision, design.n_covariates, plan, asked, fold
+        how = design.precision, design.references.listed, plan, asked, fold
         prepared = graph.call(prepare_rows, rows, *how)
         rest = live, units, prepared, asked, fold, estimator
         scored.append([graph.call(score_model, rows, own, *rest) for own in encoders])
@@ -80,7 +80,6 @@ def contribution_quantities(
     return quantities | {
         "fold_weight": Quantity(blocks, sizes),
         "pca_variance": Quantity.of(share),
-        "n_columns": Quantity.of(np.array(recipe.widths)),
         "entry_order": Quantity.of(np.arange(len(recipe.widths))),
     }
 

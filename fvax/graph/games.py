@@ -19,8 +19,9 @@ from fvax.kernels.regression import Regression, regress
 from fvax.kernels.shapley.coalitions import Coalitions, Played
 from fvax.kernels.shapley.cost import Size
 from fvax.kernels.shapley.exact import exact_shares, play_exact
-from fvax.kernels.shapley.game import Game, Players, in_sample_game
-from fvax.kernels.shapley.sampled import Draws, draw_size, play_margins, play_sampled
+from fvax.kernels.shapley.game import Game, Players, in_sample_games
+from fvax.kernels.shapley.sampled import Draws, draw_size, play_ends, play_margins, play_sampled
+from fvax.kernels.summary.levels import Coding
 from fvax.kernels.summary.shards import Rows, keep_rows
 
 MAX_ORDERINGS = 2**17
@@ -64,8 +65,8 @@ class Play(ABC):
         """The nanoseconds of one in-sample game."""
 
     @abstractmethod
-    def replicate_shares(self, games: list[Game]) -> np.ndarray:
-        """(game, direction, group) shares, as replicates take them."""
+    def _shares_of_each(self, games: list[Game]) -> np.ndarray:
+        """(game, direction, group)."""
 
     @abstractmethod
     def play(self, graph: Graph, games: list[Lazy], in_sample: bool = True) -> Outcome:
@@ -75,12 +76,21 @@ class Play(ABC):
         """The chunks' items, in the sets that in-sample games take together."""
         return [by_chunk] if self.pooled else [[item] for item in by_chunk]
 
-    def games(self, graph: Graph, fits: list[Lazy]) -> list[Lazy]:
-        """Each batch's list of games, from each chunk's list of fits."""
+    def games(self, graph: Graph, fits: list[Lazy], players: Lazy | Players) -> list[Lazy]:
+        """Each batch's list of games, from each chunk's list of fits. `players` has their order."""
         return [
-            graph.call(in_sample_games, batch, self.players, self.by_operators)
-            for batch in self.batches(fits)
+            graph.call(games_of, batch, players, self.by_operators) for batch in self.batches(fits)
         ]
+
+    def ends(self, graph: Graph, games: list[Lazy]) -> list[Lazy]:
+        """Each chunk's `play_ends`."""
+        pairs = zip(games, self._shapes(games), strict=True)
+        return self.by_chunk(getitem, [graph.call(play_ends, *pair) for pair in pairs])
+
+    def replicate_shares(self, games: list[Game]) -> np.ndarray:
+        """(fit, direction, group) shares, as replicates take them."""
+        shares = self._shares_of_each(games)
+        return shares.reshape(-1, 2 ** len(self.players.coded), *shares.shape[1:]).sum(1)
 
     def by_chunk(self, function: Callable[..., Any], by_batch: list[Lazy]) -> list[Lazy]:
         """Cut batches back into chunks, by `function(batch, directions)`."""
@@ -106,7 +116,7 @@ class ExactPlay(Play):
             return self.size.exact(True) + self.size.applying
         return sum(replace(self.size, n_directions=count).exact(False) for count in self.chunks)
 
-    def replicate_shares(self, games: list[Game]) -> np.ndarray:
+    def _shares_of_each(self, games: list[Game]) -> np.ndarray:
         return exact_shares(games)
 
     def play(
@@ -117,7 +127,8 @@ class ExactPlay(Play):
             work = replace(self.size, n_directions=shape[0]).exact(by_operators)
             # Each piece applies its own operators.
             least = max(_TASK_WORK, 4 * self.size.applying if by_operators else 0)
-            depth = int(np.clip(log2(work / least), 0, min(shape[1] - 1, 9)))
+            free = max(shape[1] - len(self.players.coded) - 1, 0)
+            depth = int(np.clip(log2(work / least), 0, min(free, 9)))
             pieces = [
                 graph.call(play_exact, own, shape, self.stored, adjusted, (bits, depth))
                 for bits in range(2**depth)
@@ -145,10 +156,12 @@ class SampledPlay(Play):
 
     def work(self, by_operators: bool) -> float:
         """Of the first round; the tolerance decides how many follow."""
-        applying = self.first_draws * self.size.applying if by_operators else 0
-        return self.first_draws * self.size.draw(by_operators) + applying
+        if by_operators and self.players.coded:
+            return np.inf
+        draw = self.size.draw(by_operators) * 2 ** len(self.players.coded)
+        return self.first_draws * (draw + (self.size.applying if by_operators else 0))
 
-    def replicate_shares(self, games: list[Game]) -> np.ndarray:
+    def _shares_of_each(self, games: list[Game]) -> np.ndarray:
         shape, draws = (games[0].n_directions, self.players.count), range(self.replicate_draws)
         return np.array([play_sampled([g], shape, self.seed, draws).mean.share for g in games])
 
@@ -200,11 +213,12 @@ def total(*parts: Played | Draws) -> Played | Draws:
     return reduce(add, parts)
 
 
-def in_sample_games(
+def games_of(
     fits: Sequence[Sequence[Regression]], players: Players, by_operators: bool
 ) -> list[Game]:
-    """A game for each position in the chunks' lists of fits."""
-    return [in_sample_game(own, players, by_operators) for own in zip(*fits, strict=True)]
+    """The games of each position in the chunks' lists of fits."""
+    by_position = zip(*fits, strict=True)
+    return [game for own in by_position for game in in_sample_games(own, players, by_operators)]
 
 
 def leading_game(design: Design, players: Players) -> Game:
@@ -212,8 +226,9 @@ def leading_game(design: Design, players: Players) -> Game:
     parts = dask.compute(*(part[:LEADING_ROWS] for part in design.parts))
     rows = Rows(parts, np.ones((len(parts[0]), 1)), None)
     with np.errstate(invalid="ignore", divide="ignore"):
-        fit = regress(keep_rows(rows, rows.origins(design.precision, 0)), design.n_covariates)
-    return in_sample_game([fit], players, False)
+        summary = keep_rows(rows, rows.origins(design.precision, 0), Coding())
+        fit = regress(summary, design.n_covariates)
+    return in_sample_games([fit], replace(players, labels=()), False)[0]
 
 
 def _more_draws(drawn: list[Draws], tolerance: float, limit: int, cautious: bool) -> range:

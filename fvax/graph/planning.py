@@ -31,7 +31,11 @@ class Resampling:
 
 
 def settle(
-    graph: Graph, resampling: Resampling, design: Sequence[Matrix], targets: Matrix
+    graph: Graph,
+    resampling: Resampling,
+    design: Sequence[Matrix],
+    codes: Sequence[Matrix],
+    targets: Matrix,
 ) -> tuple[Lazy, Value]:
     """The plan, and the dependence seen in the leading rows (NaN if they were not inspected)."""
     if resampling.if_dependent is None:
@@ -43,11 +47,12 @@ def settle(
         return cut(graph, matrix[: leading[0], ::stride] if stride > 1 else matrix, leading)[0]
 
     x, y = [probed(part, _PROBED_FEATURES) for part in design], probed(targets, _PROBED_TARGETS)
-    dependence = graph.call(_inspect_rows, x, y)
+    dependence = graph.call(_inspect_rows, x, [cut(graph, own, leading)[0] for own in codes], y)
     return graph.call(_choose_plan, resampling, dependence), dependence
 
 
-def _inspect_rows(design: list[np.ndarray], targets: np.ndarray) -> float:
+def _inspect_rows(design: list[np.ndarray], codes: list[np.ndarray], targets: np.ndarray) -> float:
+    design = design + [own[:, None] == np.unique(own)[1:] for part in codes for own in part.T]
     return row_dependence(np.hstack(design) if len(design) > 1 else design[0], targets)
 
 

@@ -6,13 +6,13 @@ from operator import getitem
 import numpy as np
 
 from fvax.graph.budget import Budget
-from fvax.graph.games import Play, SampledPlay, in_sample_games
+from fvax.graph.games import Play, SampledPlay, games_of
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels.inference.intervals import Replicated, balanced_r2, interval, rank_ratio
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
-from fvax.kernels.shapley.game import Game
+from fvax.kernels.shapley.game import Game, Players
 from fvax.kernels.summary.shards import Summary
 
 # Replicates are played together until their tables hold this many numbers. More would leave cache.
@@ -40,7 +40,7 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
     r2, variance = (budget.steps(getitem, fits, (slice(None), side)) for side in (0, 1))
     known, sampled = budget.by_direction, isinstance(play, SampledPlay)
     # The number of the whole sample's draws is lazy, and replicates do not wait for it.
-    how = budget.n_covariates, graph.constant(budget.settings.play)
+    how = budget.n_covariates, graph.constant(budget.settings.play), budget.players
     by_batch = [
         graph.call(_join, *(graph.call(_replicate_shares, own, plan, b, *how) for b in batches))
         for own in play.batches(budget.tabulated)
@@ -103,15 +103,21 @@ def _replicate_r2(summary: Summary, plan: Plan, batch: range) -> np.ndarray:
 
 
 def _replicate_shares(
-    summaries: list[Summary], plan: Plan, batch: range, n_covariates: int, play: Play
+    summaries: list[Summary],
+    plan: Plan,
+    batch: range,
+    n_covariates: int,
+    play: Play,
+    players: Players,
 ) -> np.ndarray:
     """(replicate, direction, group), for the directions of all these chunks."""
-    size = len(play.players.group_of) ** 2 + sum(own.total.xy.size for own in summaries)
+    size = len(players.group_of) ** 2 + sum(own.total.xy.size for own in summaries)
+    size *= 2 ** len(players.labels)
     together, shares = max(_TOGETHER // size, 1), []
     for start in range(0, len(batch), together):
         kept = plan.replicates(batch[start : start + together])
         fits = [[regress(own, n_covariates, shards) for shards in kept] for own in summaries]
-        shares.append(play.replicate_shares(in_sample_games(fits, play.players, play.by_operators)))
+        shares.append(play.replicate_shares(games_of(fits, players, play.by_operators)))
     return np.concatenate(shares)
 
 

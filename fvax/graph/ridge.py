@@ -5,7 +5,8 @@ from typing import Any
 
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.tasks import Lazy, step
-from fvax.kernels.ridge.nested import Model, inner_splits, outer_splits
+from fvax.kernels.ridge.model import Model
+from fvax.kernels.ridge.nested import inner_splits, outer_splits
 from fvax.kernels.ridge.sources import DesignRows
 
 # Tasks that share the inner folds of one batch of chunks.
@@ -26,7 +27,8 @@ class Ridge:
     ) -> None:
         self.sample, graph, n_rows = sample, sample.graph, sample.targets.values.shape[0]
         self.model = graph.constant(model)
-        self.real_rows = real_rows or n_rows <= _ROWS_PER_COLUMN * len(design.precision)
+        few_rows = n_rows <= _ROWS_PER_COLUMN * len(design.precision) and not design.codes
+        self.real_rows = real_rows or few_rows
         if self.real_rows:
             # The targets alone, so that a wide design is never factorised for their sake.
             self.chunks: list[Chunk] = sample.summarise(design.without_columns(), keep=True)

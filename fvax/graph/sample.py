@@ -1,7 +1,7 @@
 """Read the rows once, into a summary for each chunk of directions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import getitem
 from typing import Any
@@ -15,6 +15,7 @@ from fvax.kernels.directions import Directions, Rotation, keep_axes, project, we
 from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
+from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.summary.shards import (
     Rows,
     Summary,
@@ -73,10 +74,16 @@ class Design:
 
     parts: tuple[Matrix, ...]
     precision: np.ndarray
-    n_covariates: int
+    references: References = field(default_factory=References)
+    codes: tuple[Matrix, ...] = ()  # of the labels that have no columns
+    coding: Coding = field(default_factory=Coding)
+
+    @property
+    def n_covariates(self) -> int:
+        return self.references.n_covariates
 
     def without_columns(self) -> "Design":
-        return Design((np.empty((self.parts[0].shape[0], 0)),), np.empty(0), 0)
+        return Design((np.empty((self.parts[0].shape[0], 0)),), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,9 @@ class Sample:
         """The first of `designs` is the one inspected for dependent rows."""
         self.graph, self.targets = graph, targets
         self.weights, self.resampling = weights, resampling
-        self.plan, self.dependence = settle(graph, resampling, designs[0].parts, targets.values)
+        self.plan, self.dependence = settle(
+            graph, resampling, designs[0].parts, designs[0].codes, targets.values
+        )
         # Each chunk's (encoder, latent, direction) loadings, which the first summary decides.
         self.loadings: list[Lazy] = []
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}
@@ -109,7 +118,7 @@ class Sample:
         p, m = 1 + len(widest.precision), targets.sets[0].shape[1]
         # A slab must be larger than its own summary, or reducing it would gain nothing.
         least = self._rows_in_summary(p, m)
-        self.slabs = slab_sizes([*widest.parts, targets.sets[0]], p + m, least)
+        self.slabs = slab_sizes([*widest.parts, *widest.codes, targets.sets[0]], p + m, least)
 
     def each(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
         """A task for each chunk of directions; list arguments give each its own item."""
@@ -149,11 +158,21 @@ class Sample:
         """A chunk's summary, in the form that suits cross-validation and replicates."""
         return self.graph.call(tabulate, chunk.by_shard, attribute(self.plan, "n_shards"))
 
-    def rows(self, parts: Sequence[Matrix], targets: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
+    def rows(
+        self,
+        parts: Sequence[Matrix],
+        targets: Matrix,
+        sizes: tuple[int, ...],
+        codes: Sequence[Matrix] = (),
+    ) -> list[Lazy]:
         """The leading rows, as `Rows` in slabs of these sizes."""
-        slabs = zip(*(self._cut(matrix, sizes) for matrix in (*parts, targets)), strict=True)
+        matrices = targets, *parts, *codes
+        slabs = zip(*(self._cut(matrix, sizes) for matrix in matrices), strict=True)
         weights = [None] * len(sizes) if self.weights is None else self._cut(self.weights, sizes)
-        return [step(Rows, x, y, own) for (*x, y), own in zip(slabs, weights, strict=True)]
+        return [
+            step(Rows, x[: len(parts)], y, own, x[len(parts) :] or ())
+            for (y, *x), own in zip(slabs, weights, strict=True)
+        ]
 
     def spread(self, args: tuple[object, ...]) -> list[list[object]]:
         """Each chunk's arguments: its own item of a list, and all else as it is."""
@@ -176,24 +195,31 @@ class Sample:
         graph, (n, m) = self.graph, targets.shape
         precisions = design.precision, self.targets.precision
         if keep or n <= 1.25 * self._rows_in_summary(1 + len(design.precision), m):
-            (rows,) = self.rows(design.parts, targets, (n,))
+            (rows,) = self.rows(design.parts, targets, (n,), design.codes)
             origins = graph.call(Rows.origins, rows, *precisions)
-            return graph.call(keep_rows, rows, origins), step(getitem, origins, 1), True
+            return (
+                graph.call(keep_rows, rows, origins, design.coding),
+                step(getitem, origins, 1),
+                True,
+            )
         (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),))
         origins = graph.call(Rows.origins, leading, *precisions)
         n_blocks = self.targets.n_encoders if self.targets.rotation else 0
-        slabs = zip(self.rows(design.parts, targets, self.slabs), spans(self.slabs), strict=True)
+        slabs = self.rows(design.parts, targets, self.slabs, design.codes)
         partial = [
-            graph.call(_read_slab, rows, origins, self.plan, at, n_blocks) for rows, at in slabs
+            graph.call(_read_slab, rows, origins, design.coding, self.plan, at, n_blocks)
+            for rows, at in zip(slabs, spans(self.slabs), strict=True)
         ]
         summary = graph.reduce(merge, partial, step(getitem, origins, 0))
         return step(with_weight, summary), step(getitem, origins, 1), False
 
 
 def _read_slab(
-    rows: Rows, origins: tuple[Origin, Origin], plan: Plan, at: slice, n_blocks: int
+    rows: Rows, origins: tuple[Origin, Origin], coding: Coding, plan: Plan, at: slice, n_blocks: int
 ) -> Summary | None:
-    return accumulate(rows, origins, plan.shards(at.start, at.stop), plan.n_shards, n_blocks)
+    return accumulate(
+        rows, origins, coding, plan.shards(at.start, at.stop), plan.n_shards, n_blocks
+    )
 
 
 def _assign_shards(summary: Summary, plan: Plan) -> Summary:

@@ -77,7 +77,10 @@ def interpret(
     names = tuple(dict.fromkeys(texts[i] for i in order if texts[i]))
     code = {label: i for i, label in enumerate(names)}
     lookup = [code.get(text, MISSING_CODE) for text in texts] + [MISSING_CODE]
-    return np.array(lookup, dtype=np.float64), Levels(names, trimmed=trimmed)
+    listed: tuple[str, ...] = ()
+    if category and (places := dtype.categories.get_indexer(values)).min(initial=0) >= 0:
+        listed = tuple(texts[i] for i in places.argsort())
+    return np.array(lookup, dtype=np.float64), Levels(names, trimmed=trimmed, listed=listed)
 
 
 def read_column(

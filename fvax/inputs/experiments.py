@@ -45,10 +45,11 @@ def read_order(order: Any, groups: Sequence[str]) -> list[int]:
     return [groups.index(name) for name in names]
 
 
-def read_recipe(study: Study, order: list[int], method: str, scale: Any, pca: Any) -> Recipe:
+def read_recipe(
+    study: Study, group_of: np.ndarray, order: list[int], method: str, scale: Any, pca: Any
+) -> Recipe:
     names = [study.groups[group] for group in order]
-    assert study.bank is not None
-    columns = tuple(np.flatnonzero(study.group_of[study.bank.origin] == group) for group in order)
+    columns = tuple(np.flatnonzero(group_of == group) for group in order)
     scales = _for_each("scale", scale, names, True)
     if not all(isinstance(each, bool | np.bool_) for each in scales):
         raise TypeError(f"scale must be True, False or a dict of those by group, not {scale!r}.")

@@ -1,6 +1,6 @@
 """Resolve every form of `groups` to one group for each source column."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from fvax.inputs.names import as_name, as_names, listing, positions, quoted, repeated
 from fvax.inputs.sources import Source
+from fvax.kernels.shapley.precedence import closure
 
 
 def resolve_groups(
@@ -53,6 +54,24 @@ def resolve_groups(
             names.append(columns[j])
         group_of[j] = names.index(columns[j])
     return tuple(names), group_of
+
+
+def read_after(after: Mapping[str, Sequence[str]], groups: Sequence[str]) -> np.ndarray:
+    """(group, earlier group) whether one enters only after the other, directly or not."""
+    matrix = np.zeros((len(groups),) * 2, bool)
+    for later, earlier in after.items():
+        if unknown := [name for name in (later, *earlier) if name not in groups]:
+            raise ValueError(
+                f"after names unknown groups: {listing(unknown)}. The groups are {listing(groups)}."
+            )
+        matrix[groups.index(later), list(map(groups.index, earlier))] = True
+    matrix = closure(matrix) if after else matrix
+    if circle := [groups[g] for g in np.flatnonzero(matrix.diagonal()).tolist()]:
+        raise ValueError(
+            f"after goes round in a circle, so that {listing(circle)} could never enter. Take one "
+            "of its links out, or merge those groups."
+        )
+    return matrix
 
 
 def _pairs(groups: Any, features: Source) -> tuple[list[int], list[Any]]:

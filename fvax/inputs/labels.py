@@ -16,7 +16,7 @@ from fvax.inputs.columns import BOOLEAN, interpret
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Matrix, Table
 from fvax.inputs.missing import check_not_empty
 from fvax.inputs.names import as_name, listing, positions, quoted
-from fvax.inputs.onehot import map_rows, one_hot
+from fvax.inputs.onehot import choose_coded, map_rows, one_hot
 from fvax.inputs.study import Study
 from fvax.kernels.labels.census import Census, are_labels, merge_censuses, take_census
 from fvax.kernels.labels.patterns import Blank, Family
@@ -289,15 +289,15 @@ def _indicator_sets(study: Study, values: dict[int, np.ndarray]) -> list[dict[in
 def _bank(table: Table, blanks: list[Blank], fills: dict[int, float]) -> Bank:
     """The encoded table; lazy, so free until it is fitted. Gaps in numbers get an indicator."""
     width = len(table.columns) + len(fills)
-    values: Matrix = as_lazy(
-        table.values, width + sum(len(own.names) for own in table.levels.values())
-    )
+    coded = choose_coded(table)
+    indicators = sum(own.count for j, own in table.levels.items() if j not in coded)
+    values: Matrix = as_lazy(table.values, width + indicators)
     alike = tuple(blank for blank in blanks if len(blank.forms) > 1)
     if alike or fills:
         values = map_rows(partial(_filled, blanks=alike, fills=fills), values, width, np.float64)
     columns = table.columns + tuple(f"{table.columns[j]} is missing" for j in fills)
     precision = np.append(table.precision, [DOUBLE_EPS] * len(fills))
-    bank = one_hot(Table(values, columns, table.levels, precision))
+    bank = one_hot(Table(values, columns, table.levels, precision), coded)
     return replace(bank, origin=np.array([*range(len(table.columns)), *fills])[bank.origin])
 
 

@@ -1,14 +1,17 @@
 """How wide a bank may be, outright and for its sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from fvax.exceptions import FvaxWarning, SampleSizeWarning, SaturatedWarning
+from fvax.inputs.names import listing, quoted
 
 # A bank of more columns is wide. It is fitted from its rows' kernels, for held-out figures alone.
 MAX_COLUMNS = 10_000
 MAX_WIDE_COLUMNS, MAX_WIDE_ROWS, MAX_WIDE_ENTRIES = 1_000_000, 20_000, 2**31
+# The levels of the widest label, of the others together, and past which one is kept as codes.
+MAX_LEVELS, MAX_OTHER_LEVELS, MANY_LEVELS = 100_000, 10_000, 256
 SAMPLES_PER_FEATURE = 10
 
 
@@ -21,9 +24,26 @@ def check_width(total: int, sources: Sequence[str] = (), widths: Sequence[int] =
         widest = f" The widest source is {sources[int(np.argmax(widths))]!r}, with {max(widths):,}."
     raise ValueError(
         f"The bank would have {total:,} encoded columns, and the limit is {MAX_COLUMNS:,}.{widest} "
-        "Drop columns, merge rare levels or ask for a narrower basis. Only decompose and "
-        "contributions take more, and only as numbers among the features."
+        "Drop columns, merge rare levels or ask for a narrower basis. decompose, and contributions "
+        "with its defaults, take more: both numbers and levels."
     )
+
+
+def check_levels(sizes: Mapping[str, int]) -> None:
+    """Refuse labels with too many levels. A one-hot label's reference does not count."""
+    if not sizes:
+        return
+    widest, *others = sorted(sizes, key=lambda name: -sizes[name])
+    if sizes[widest] > MAX_LEVELS:
+        raise ValueError(
+            f"Column {quoted(widest)} has {sizes[widest]:,} levels, and the limit is "
+            f"{MAX_LEVELS:,}. Merge its rarest levels."
+        )
+    if (total := sum(sizes[n] - (sizes[n] <= MANY_LEVELS) for n in others)) > MAX_OTHER_LEVELS:
+        raise ValueError(
+            f"Beside the widest label, {quoted(widest)}, the others have {total:,} levels, and the "
+            f"limit is {MAX_OTHER_LEVELS:,}. Drop or coarsen one of {listing(others, 3)}."
+        )
 
 
 def check_size(n_columns: int, n_rows: float) -> None:
@@ -53,9 +73,9 @@ def check_wide_games(widths: np.ndarray, n_rows: int) -> None:
         )
 
 
-def sample_size_warning(n: int, q: int) -> FvaxWarning | None:
+def sample_size_warning(n: int, q: int, wide: bool = False) -> FvaxWarning | None:
     """The warning that `n` samples earn for `q` feature columns, if any."""
-    if q > MAX_COLUMNS:
+    if wide:
         return SaturatedWarning(
             f"There are {q:,} feature columns for {n:,} samples. Past {MAX_COLUMNS:,} columns a "
             "result has held-out figures alone: read r2_cv and rho_cv, and share_cv from "

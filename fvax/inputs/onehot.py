@@ -1,23 +1,32 @@
-"""One-hot encoding, with the first level dropped as the reference."""
+"""Encode labels: as indicators without the first level or, if they have many levels, as codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 import dask.array as da
 import numpy as np
 
 from fvax.inputs.containers import DOUBLE_EPS, MISSING_CODE, Bank, Indicator, Levels, Matrix, Table
-from fvax.inputs.limits import check_size, check_width
+from fvax.inputs.limits import MANY_LEVELS, check_levels, check_size, check_width
 from fvax.inputs.names import listing, quoted, repeated
+
+# Each label that is kept as codes doubles the number of games.
+_MOST_CODED = 6
 
 
 def indicators(name: str, levels: Levels) -> dict[int, Indicator]:
-    """The indicator of each code but the reference's. A missing label is a level, and is last."""
+    """The indicator of each code but the reference's."""
+    return dict(list(_every_indicator(name, levels).items())[1:])
+
+
+def _every_indicator(name: str, levels: Levels) -> dict[int, Indicator]:
+    """A missing label is a level, and is last."""
     found = {code: Indicator(name, level, False) for code, level in enumerate(levels.names)}
     if levels.has_missing:
         label = "<missing value>" if "<missing>" in levels.names else "<missing>"
         found[MISSING_CODE] = Indicator(name, label, True)
-    return dict(list(found.items())[1:])
+    return found
 
 
 def indicate(codes: np.ndarray, wanted: Sequence[int], out: np.ndarray) -> None:
@@ -46,30 +55,59 @@ def map_rows(
     )
 
 
-def one_hot(table: Table) -> Bank:
+def choose_coded(table: Table, but: Collection[int] = ()) -> tuple[int, ...]:
+    """The labels to keep as codes. For the others, a product of indicators is as fast."""
+    sizes = {j: levels.count for j, levels in table.levels.items()}
+    check_levels({table.columns[j]: size for j, size in sizes.items()})
+    least = max(MANY_LEVELS, len(table.columns))
+    wide = [j for j, size in sizes.items() if size > least and j not in but]
+    return tuple(sorted(sorted(wide, key=lambda j: -sizes[j])[:_MOST_CODED]))
+
+
+def with_levels(bank: Bank, table: Table, coded: tuple[int, ...]) -> Bank:
+    """A bank of the table, with the levels that it has no columns for."""
+    used = {*coded, *bank.origin.tolist()} if table.levels else ()
+    labels = {
+        j: tuple(_every_indicator(table.columns[j], levels).values())
+        for j, levels in table.levels.items()
+        if levels.count > 2 and j in used
+    }
+    codes = table.values[:, list(coded)] if coded else None
+    listed = {j: order for j in labels if (order := table.levels[j].listed)}
+    return replace(bank, labels=labels, listed=listed, coded=coded, codes=codes)
+
+
+def one_hot(table: Table, coded: tuple[int, ...] = ()) -> Bank:
     """The encoded table. A constant label keeps one column, so that its group stays."""
-    marks = {j: indicators(table.columns[j], levels) for j, levels in table.levels.items()}
-    widths = [len(marks.get(j, ())) or 1 for j in range(len(table.columns))]
+    marks = {
+        j: indicators(table.columns[j], levels)
+        for j, levels in table.levels.items()
+        if j not in coded
+    }
+    widths = [0 if j in coded else len(marks.get(j, ())) or 1 for j in range(len(table.columns))]
     check_width(sum(widths[j] for j in marks), table.columns, widths)
-    check_size(sum(widths), table.values.shape[0])
+    check_size(len(widths), table.values.shape[0])
     origin = np.repeat(np.arange(len(widths)), widths)
     columns, levels = [], []
     for j, name in enumerate(table.columns):
         if own := marks.get(j):
             columns += [mark.name for mark in own.values()]
             levels += [mark.level for mark in own.values()]
-        else:
+        elif j not in coded:
             columns.append(name)
             levels.append(table.indicators[name].level if name in table.indicators else "")
     values, precision = table.values, table.precision.copy()
-    if marks:
-        check_distinct(columns, [table.columns[j] for j in origin])
+    if table.levels:
         precision[list(marks)] = DOUBLE_EPS
         codes = {j: list(own) or [0] for j, own in marks.items()}
         encode = partial(_encode, origin=origin, codes=codes)
         values = map_rows(encode, values, len(origin), np.float64)
     plain = ~np.isin(origin, list(marks))
-    return Bank(values, tuple(columns), origin, np.array(levels, object), plain, precision[origin])
+    bank = Bank(values, tuple(columns), origin, np.array(levels, object), plain, precision[origin])
+    bank = with_levels(bank, table, coded)
+    if table.levels:
+        check_distinct(bank.features.names, [table.columns[j] for j in bank.features.origin])
+    return bank
 
 
 def _encode(block: np.ndarray, origin: np.ndarray, codes: dict[int, list[int]]) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol, TypeAlias, get_args
 
-from fvax.inputs.names import as_column_names, quoted
+from fvax.inputs.names import as_column_names, as_name, quoted
 
 
 class Splitter(Protocol):
@@ -15,6 +15,7 @@ class Splitter(Protocol):
 
 
 DirectionKind: TypeAlias = Literal["pca", "axes"]
+After: TypeAlias = Literal["auto"] | Mapping[Any, Any]
 Missing: TypeAlias = Literal["raise", "drop"]
 Shapley: TypeAlias = Literal["auto", "exact", "sampled"]
 Folds: TypeAlias = Literal["auto", "shuffled", "blocked"]
@@ -31,6 +32,7 @@ class Options:
 
     directions: DirectionKind | int = "pca"
     categorical: Iterable[Any] | None = None
+    after: After = "auto"
     missing: Missing = "raise"
     cv: Folds | Splits = "auto"
     n_folds: int = 5
@@ -48,6 +50,11 @@ class Options:
         else:
             check_choice("directions", self.directions, get_args(DirectionKind), "a number of PCs")
         object.__setattr__(self, "categorical", as_column_names(self.categorical))
+        if isinstance(self.after, Mapping):
+            after = {as_name(name): as_column_names(own) for name, own in self.after.items()}
+            object.__setattr__(self, "after", after)
+        else:
+            check_choice("after", self.after, ("auto",), "a dict such as {'sample': ['condition']}")
         check_choice("missing", self.missing, get_args(Missing))
         check_choice("shapley", self.shapley, get_args(Shapley))
         for name, least in _LEAST.items():

@@ -12,7 +12,7 @@ import pandas as pd
 from fvax.graph.frames import delayed_partitions
 from fvax.inputs.columns import BOOLEAN, distinct, interpret, is_quantity, quantities
 from fvax.inputs.containers import MISSING_CODE, Table
-from fvax.inputs.limits import MAX_COLUMNS
+from fvax.inputs.limits import MAX_LEVELS
 from fvax.inputs.memory import precisions, working_dtype
 from fvax.inputs.missing import check_not_empty, unusable
 from fvax.inputs.names import quoted
@@ -100,7 +100,7 @@ class Partitions:
             if self.by_row:
                 rows = [_look_up(part.codes[j], part.values[j], *lookups[j]) for part in seen]
                 if found is not None:
-                    codes[j] = np.concatenate(rows).astype(np.int16)
+                    codes[j] = np.concatenate(rows).astype(np.int32)
                 elif complete is not None:
                     complete &= ~unusable(np.concatenate(rows), self.keep_nan)
         if complete is not None and len(complete) and not self.keep_nan:
@@ -155,7 +155,7 @@ def _look(frame: pd.DataFrame, settings: tuple[Any, ...]) -> _Seen:
             _check_count(seen.values[j], names[j], role)
             seen.has_missing[j] = bool((codes < 0).any())
             if by_row:
-                seen.codes[j] = codes.astype(np.int16)
+                seen.codes[j] = codes.astype(np.int32)
         elif drop:
             numbers = quantities(frame.iloc[:, place])
             bad = unusable(numbers, keep_nan)
@@ -166,10 +166,10 @@ def _look(frame: pd.DataFrame, settings: tuple[Any, ...]) -> _Seen:
 
 
 def _check_count(values: list[Any], name: str, role: str) -> None:
-    if len(values) > MAX_COLUMNS:
+    if len(values) > MAX_LEVELS:
         raise ValueError(
-            f"Column {quoted(name)} of {role} has more than {MAX_COLUMNS:,} distinct labels, which "
-            "is past the limit on encoded columns. If it is an identifier, drop it. If it holds "
+            f"Column {quoted(name)} of {role} has more than {MAX_LEVELS:,} distinct labels, which "
+            "is past the limit on levels. If it is an identifier, drop it. If it holds "
             "numbers as text or objects, convert it with .astype(float)."
         )
 

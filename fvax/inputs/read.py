@@ -10,7 +10,7 @@ from fvax.inputs.containers import MISSING_CODE, Latent, Table
 from fvax.inputs.groups import resolve_groups
 from fvax.inputs.limits import check_width
 from fvax.inputs.names import as_column_names, positions
-from fvax.inputs.onehot import one_hot
+from fvax.inputs.onehot import choose_coded, one_hot
 from fvax.inputs.options import Options
 from fvax.inputs.rows import Loaded, load_rows
 from fvax.inputs.sources import Source, open_source
@@ -73,7 +73,8 @@ def read_study(
         sources=tables["features"].columns,
         groups=names,
         group_of=group_of,
-        covariates=one_hot(covariates),
+        given_covariates=covariates,
+        covariates=one_hot(covariates, choose_coded(covariates)),
         weights=tables["weights"].values[:, 0].astype(np.float64) if "weights" in tables else None,
         subjects=np.asarray(tables["subjects"].values)[:, 0].astype(np.intp)
         if "subjects" in tables

@@ -106,7 +106,7 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
         turned = (by_encoder(targets, n_encoders) @ loadings).swapaxes(-2, -3)
         return turned.reshape(*targets.shape[:-1], -1)
 
-    total, shards = summary.total, summary.shards
+    total, shards, levels = summary.total, summary.shards, summary.levels
     fine, stored = (
         by_encoder(_rounding(total, own)[None], n_encoders) @ loadings**2
         for own in (_at_least_single(origin), origin)
@@ -119,14 +119,14 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
     floor = np.maximum(fine, np.minimum(stored, NEGLIGIBLE * in_all)) + NO_VARIANCE * about_origin
     if isinstance(shards, KeptRows):
         shards = replace(shards, y=along(shards.y))
-        yy = squares(shards.y)
+        yy, levels = squares(shards.y), levels and replace(levels, y=shards.y)
     else:
         assert summary.target_blocks is not None
         by_shard = np.einsum("celd,eld->ced", summary.target_blocks @ loadings, loadings)
         shards = replace(shards, xy=along(shards.xy), yy=by_shard.reshape(len(by_shard), -1))
-        yy = shards.yy.sum(0)
+        yy, levels = shards.yy.sum(0), levels and replace(levels, y=along(levels.y))
     total = replace(total, xy=along(total.xy), yy=yy)
-    return _silence(Summary(total, shards, summary.conditioning), floor.ravel())
+    return _silence(Summary(total, shards, summary.conditioning, levels=levels), floor.ravel())
 
 
 def keep_axes(summary: Summary, origin: Origin) -> Summary:
@@ -156,7 +156,8 @@ def _silence(summary: Summary, floor: np.ndarray) -> Summary:
     shards = (
         replace(shards, y=shards.y * live) if isinstance(shards, KeptRows) else silenced(shards)
     )
-    return Summary(silenced(summary.total), shards, summary.conditioning)
+    levels = summary.levels and replace(summary.levels, y=summary.levels.y * live)
+    return Summary(silenced(summary.total), shards, summary.conditioning, levels=levels)
 
 
 def variances(summary: Summary) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from fvax.kernels.linalg import reciprocal, squares
 from fvax.kernels.regression import Regression, unit_features
-from fvax.kernels.tolerances import DEPENDENT
+from fvax.kernels.tolerances import AGREEMENT, DEPENDENT
 
 # Features whose rows of the symmetric root are held at once.
 _BATCH = 1024
@@ -15,6 +16,23 @@ def relative_weights(fit: Regression) -> np.ndarray:
         return weights_from_correlations(correlation_matrix(fit), semipartial_correlations(fit))
     left, singular, right = np.linalg.svd(unit_features(fit), full_matrices=False)
     return _weights(right.T, singular, left.T @ fit.y)
+
+
+def weights_beside_block(fit: Regression, absorbed: Regression) -> tuple[np.ndarray, np.ndarray]:
+    """(direction, feature) weights beside an orthonormal block, and the block's (direction,) own.
+
+    `absorbed` is the fit with the block among its covariates. Only the block's canonical variates
+    with the features need a place in the correlation matrix.
+    """
+    norm = np.sqrt(squares(fit.x))
+    unit, left = unit_features(fit), absorbed.x * reciprocal(norm, norm > fit.noise)
+    matrix, semipartial = unit.T @ unit, fit.y.T @ unit
+    spectrum, vectors = np.linalg.eigh(matrix - left.T @ left)
+    root, vectors = np.sqrt(spectrum[spectrum > AGREEMENT]), vectors[:, spectrum > AGREEMENT]
+    variates = (semipartial - absorbed.y.T @ left) @ vectors / root
+    matrix = np.block([[matrix, vectors * root], [(vectors * root).T, np.eye(len(root))]])
+    weights = weights_from_correlations(matrix, np.hstack([semipartial, variates]))[:, : len(norm)]
+    return weights, np.maximum(absorbed.r2 - fit.covariate_r2 - weights.sum(1), 0)
 
 
 def correlation_matrix(fit: Regression) -> np.ndarray:

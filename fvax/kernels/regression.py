@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fvax.kernels.absorption import Levels
 from fvax.kernels.linalg import (
     diagonal,
     factor_and_solve,
-    least_squares,
     pivoted_root,
     reciprocal,
     solve_lower,
     span,
     squares,
 )
+from fvax.kernels.summary.levels import LevelSums
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import AGREEMENT, DEPENDENT, NO_VARIANCE, REGULAR
+
+# The weight of test rows in a fit that they may settle only where the training rows are silent.
+FAINT = 1e-7
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,72 @@ class Regression:
     covariate_rank: int
     variance: np.ndarray  # (direction,) total sums of squares
     n_rows: int
+    # If features are kept as codes: by bit mask, the fit with each set of those among the
+    # covariates. This fit's own x and y are then those of the last.
+    given: tuple["Regression", ...] = ()
 
     @property
     def rank(self) -> int:
         """The rank that the features add to the covariates."""
-        return len(self.x)
+        by_codes = self.given[-1].covariate_rank - self.covariate_rank if self.given else 0
+        return len(self.x) + by_codes
 
 
 def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = None) -> Regression:
     """Fit on the `chosen` shards, or on all rows. Covariates are the design's first columns."""
     moments = summary.total if chosen is None else summary.subset(chosen)
+    if summary.levels is None:
+        return _regress(summary, moments, n_covariates)
+    coding, sums = summary.levels.coding, _LevelProducts(summary.levels, moments, chosen)
+    norms, fits = _norms(summary, moments), []
+    for mask in range(2 ** (len(coding.sizes) - coding.n_covariates)):
+        left, explained, rank = sums.absorb((mask + 1 << coding.n_covariates) - 1)
+        fit = _regress(summary, left, n_covariates, norms)
+        share = explained * _per_variance(summary, fit.variance)
+        r2, before = (np.minimum(own + share, 1) for own in (fit.r2, fit.covariate_r2))
+        fits.append(
+            replace(fit, r2=r2, covariate_r2=before, covariate_rank=fit.covariate_rank + rank)
+        )
+    whole = net_of_covariates(fits[-1], fits[0])
+    return replace(whole, given=tuple(fits)) if len(fits) > 1 else whole
+
+
+def net_of_covariates(fit: Regression, other: Regression) -> Regression:
+    """A fit, with only the covariates of the other counted as such."""
+    return replace(fit, covariate_r2=other.covariate_r2, covariate_rank=other.covariate_rank)
+
+
+class _LevelProducts:
+    """One set of rows' moments, and its sums by level."""
+
+    def __init__(self, levels: LevelSums, moments: Moments, chosen: np.ndarray | None) -> None:
+        self.moments, self.label = moments, levels.coding.label
+        self.zz, zx = levels.design_products(chosen)
+        # About the means, so that the labels do not take the intercept's part.
+        self.products = np.hstack([zx[:, 1:], levels.target_products(chosen)])
+        self.products -= zx[:, :1] * (np.append(moments.xx[0, 1:], moments.xy[0]) / moments.weight)
+
+    def absorb(self, mask: int) -> tuple[Moments, np.ndarray | float, int]:
+        """The moments less these labels' fit, the targets' squares in it, and its rank.
+
+        The targets keep their whole variance, of which shares are taken.
+        """
+        moments = self.moments
+        if not mask:
+            return moments, 0.0, 0
+        at = np.flatnonzero(mask >> self.label & 1)
+        fitted = Levels(self.zz[at][:, at], self.label[at]).whiten(self.products[at])
+        (x, y), (xx, xy, yy) = np.hsplit(fitted, [len(moments.xx) - 1]), moments.centred()
+        xx, xy = np.pad(xx - x.T @ x, (1, 0)), np.pad(xy - x.T @ y, [(1, 0), (0, 0)])
+        xx[0, 0] = moments.weight
+        return replace(moments, xx=xx, xy=xy, yy=yy), squares(y), len(fitted) - 1
+
+
+def _regress(
+    summary: Summary, moments: Moments, n_covariates: int, norms: np.ndarray | None = None
+) -> Regression:
     root, y, variance, regular = _solve(summary, moments)
-    x, noise = _unit_columns(summary, root)
+    x, noise = _unit_columns(summary, root, norms)
     r2 = _r2(summary, y)
     covariate_r2, covariate_rank = np.where(np.isnan(r2), np.nan, 0), 0
     if n_covariates:
@@ -86,16 +144,26 @@ def side_by_side(fits: Sequence[Regression]) -> Regression:
 
 def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(direction,) R² and total sums of squares on the `chosen` shards, and no more."""
-    _, y, variance, _ = _solve(summary, summary.subset(chosen))
-    return _r2(summary, y), variance
+    moments = summary.subset(chosen)
+    by_labels: np.ndarray | float = 0.0
+    if levels := summary.levels:
+        every = 2 ** len(levels.coding.sizes) - 1
+        moments, by_labels, _ = _LevelProducts(levels, moments, chosen).absorb(every)
+    _, y, variance, _ = _solve(summary, moments)
+    return np.minimum(_r2(summary, y) + by_labels * _per_variance(summary, variance), 1), variance
 
 
 def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
-    """(direction,) squared errors on the shards of `part`, of least squares fitted on the rest."""
-    test = summary.subset(part)
-    train = summary.total - test
-    fitted = least_squares(train.xx, train.xy, diagonal(summary.total.xx), DEPENDENT)
-    return np.maximum(test.yy + np.einsum("km,km->m", fitted, test.xx @ fitted - 2 * test.xy), 0)
+    """(direction,) squared errors on the shards of `part`, of least squares fitted on the rest.
+
+    What the rest cannot decide, such as a level that they lack, is predicted as their mean.
+    """
+    test, train = summary.gram(part), summary.gram(~part)
+    (wanted, yy), (products, _) = summary.products(part), summary.products(~part)
+    mean, both = products[:1] / train.xx[0, 0], train.plus(test, FAINT)
+    fitted = both.solve(products + FAINT * test.dense_columns([0]) * mean)
+    fitted += both.solve(products - train @ fitted)  # takes the test rows' pull out again
+    return np.maximum(yy + np.einsum("km,km->m", fitted, test @ fitted - 2 * wanted), 0)
 
 
 def correlations(summary: Summary, n_covariates: int) -> np.ndarray:
@@ -112,12 +180,12 @@ def partial_correlations(fit: Regression) -> np.ndarray:
     return np.clip(fit.y.T @ x / np.where(left > 0, left, np.nan), -1, 1)
 
 
-def dependent_features(fit: Regression) -> np.ndarray:
-    """(feature,) whether each takes part in a linear dependence, covariates included."""
-    if fit.rank == fit.x.shape[1]:
-        return np.zeros(fit.rank, bool)
-    leverage = squares(np.linalg.qr(fit.x.T).Q.T)
-    return leverage < 1 - AGREEMENT
+def dependent_features(fit: Regression, excused: np.ndarray) -> np.ndarray:
+    """(column,) whether each takes part in a linear dependence among those not `excused`."""
+    found = np.zeros(len(excused), bool)
+    if len(fit.x) < np.count_nonzero(~excused):
+        found[~excused] = squares(np.linalg.qr(fit.x[:, ~excused].T).Q.T) < 1 - AGREEMENT
+    return found
 
 
 def _r2(summary: Summary, y: np.ndarray) -> np.ndarray:
@@ -140,19 +208,36 @@ def _solve(summary: Summary, moments: Moments) -> tuple[np.ndarray, np.ndarray, 
         root, pivots = pivoted_root(xx / size / size[:, None], DEPENDENT)
         root *= size
         (y,) = solve_lower(root[None, :, pivots].mT, xy[None, pivots])
-    scale = np.sqrt(reciprocal(yy, yy > NO_VARIANCE * summary.total.yy))
-    return root, y * np.where(summary.total.yy > 0, scale, np.nan), yy, regular
+    return root, y * np.sqrt(_per_variance(summary, yy)), yy, regular
 
 
-def _unit_columns(summary: Summary, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The design's (rank, column) pseudo-rows at unit norm, constants at zero, and their noise."""
+def _per_variance(summary: Summary, yy: np.ndarray) -> np.ndarray:
+    """1 / yy; 0 for a target that is constant in this subset, and NaN for a dead one."""
+    whole = summary.total.yy
+    return np.where(whole > 0, reciprocal(yy, yy > NO_VARIANCE * whole), np.nan)
+
+
+def _norms(summary: Summary, moments: Moments) -> np.ndarray:
+    """(column,) the norms of the design about its means."""
+    xx, mix = moments.centred()[0], summary.conditioning.mix
+    own = diagonal(xx) if mix is None else np.einsum("kp,kp->p", xx @ mix[1:, 1:], mix[1:, 1:])
+    return np.sqrt(np.maximum(own, 0))
+
+
+def _unit_columns(
+    summary: Summary, root: np.ndarray, norms: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The design's (rank, column) pseudo-rows at unit norm, constants at zero, and their noise.
+
+    If labels were absorbed, the unit is the columns' `norms` before that.
+    """
     conditioning = summary.conditioning
     x = root if conditioning.mix is None else root @ conditioning.mix[1:, 1:]
     noise = conditioning.noise[1:]
     if len(root) < root.shape[1]:  # this dependence was found in the moments, which are coarser
         noise = np.maximum(noise, AGREEMENT * conditioning.size[1:])
     norm = np.sqrt(squares(x))
-    scale = reciprocal(norm, norm > noise)
+    scale = reciprocal(norm if norms is None else np.maximum(norms, norm), norm > noise)
     return x * scale, np.where(scale > 0, noise * scale, 1)
 
 

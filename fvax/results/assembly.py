@@ -46,7 +46,7 @@ def group_coords(groups: Sequence[str], colors: Sequence[int] | None = None) -> 
     }
 
 
-def feature_coords(names: Sequence[str], groups: np.ndarray) -> dict[str, Any]:
+def feature_coords(names: Sequence[str] | np.ndarray, groups: np.ndarray) -> dict[str, Any]:
     return {
         "feature": labels(names),
         "feature_key": ("feature", labels(names)),

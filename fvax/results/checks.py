@@ -28,8 +28,11 @@ def dropped(n_dropped: int) -> Warning | None:
     return warns.DroppedRowsWarning(f"Dropped {rows} with missing or infinite values.")
 
 
-def sample_size(n_samples: int, n_features: int, n_covariates: int) -> Warning | None:
-    return sample_size_warning(int(n_samples), int(n_features + n_covariates))
+def sample_size(
+    settings: Settings, n_samples: int, n_features: int, n_covariates: int
+) -> Warning | None:
+    wide = bool(settings.get("wide"))
+    return sample_size_warning(int(n_samples), int(n_features + n_covariates), wide)
 
 
 def folds(settings: Settings, n_samples: int) -> Warning | None:
@@ -50,9 +53,10 @@ def rank(
     n_samples: int,
     feature: np.ndarray | None = None,
     dependent: np.ndarray | None = None,
+    n_nested: int = 0,
 ) -> Warning | None:
     # Past the sample's own limit, the sample is the cause, and has its own warning.
-    if feature_rank >= min(n_features, n_samples - 1 - n_covariates):
+    if feature_rank >= min(n_features - n_nested, n_samples - 1 - n_covariates):
         return None
     kind = "constant, or combinations of other features or covariates"
     which = f"Some are {kind}"

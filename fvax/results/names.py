@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from fvax.inputs.limits import MANY_LEVELS
 from fvax.kernels.inference.evidence import above_noise, share_threshold
 from fvax.kernels.johnson import weights_from_correlations
+from fvax.kernels.linalg import reciprocal
 from fvax.kernels.tolerances import NO_SHARE
 from fvax.results.compute import compute
 from fvax.results.opening import each_fit, is_wide, open_result, outer_dims, require
@@ -20,7 +23,15 @@ _NEEDED = (
     *("resampling_unit", "adjustment", "variance_fraction", "member"),
 )
 _NEEDED_IF_WIDE = ("r2_cv", "covariate_r2_cv", "rho_cv", "n_samples", "variance_fraction")
-_IF_PRESENT = ("r2_cv", "covariate_r2_cv", "share_cv", "r2_ci", "johnson", "partial_correlation")
+_IF_PRESENT = (
+    "r2_cv",
+    "covariate_r2_cv",
+    "share_cv",
+    "r2_ci",
+    "johnson",
+    "partial_correlation",
+    "term_correlation",
+)
 _FOR_WEIGHTS = ("semipartial", "column_correlation", "column_feature")
 _MOST_GROUPS = 3
 # The least share for the leading group, and for the others and any held-out figure read alone.
@@ -186,27 +197,59 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
 
 def _leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np.ndarray:
     """(direction, group, 2) texts such as "area +"; empty where there is no such feature."""
-    features, owners = (fit.variables[n].values.astype(str) for n in ("feature", "feature_group"))
-    in_group, is_level = owners == groups[:, None], fit.variables["feature_level"].values != ""
+    features, owners, is_level, correlation, weight = _candidates(fit, figures, groups)
+    texts = np.full((len(weight), len(groups), 2), "", object)
+    rows = np.arange(len(weight))[:, None]
+    for group, name in enumerate(groups):
+        if not len(columns := np.flatnonzero(owners == name)):
+            continue
+        own = weight[:, columns]
+        first = own.argmax(1, keepdims=True)
+        own[rows, first] = -1
+        top = columns[np.hstack([first, own.argmax(1, keepdims=True)])[:, : len(columns)]]
+        size, r = weight[rows, top], correlation[rows, top]
+        # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
+        signed = r**2 > np.maximum(0.2 * size, 9 / figures["n_samples"])
+        signs = np.array(["", " +", " -"], object)[signed * (1 + (r < 0))]
+        # A level with no sign only helps to mark out another, so it would mislead.
+        strong = (size > 0.25 * size[:, :1]) & (signed | ~is_level[top])
+        texts[:, group, : top.shape[1]] = np.where(strong, features[top] + signs, "")
+    return texts
+
+
+def _candidates(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> tuple[np.ndarray, ...]:
+    """What a name may mention: texts, groups, which are levels, correlations and weights."""
+    held = fit.variables
+    features, owners = (
+        held[n].values.astype(str).astype(object) for n in ("feature", "feature_group")
+    )
+    is_level = held["feature_level"].values != ""
     correlation = figures.get("partial_correlation", figures["correlation"])
     if (weight := feature_weights(fit)) is None:
-        # Without weights, only a group's sole feature is sure to lead it.
-        weight = correlation**2 * in_group[in_group.sum(1) == 1].any(0)
+        # Without weights, only a group's sole feature is sure to lead it. So is the most correlated
+        # level of its sole label, if that has so many that their weights go by their correlations.
+        sources, sure = held["feature_source"].values, np.zeros(len(features), bool)
+        for own in (np.flatnonzero(owners == name) for name in groups):
+            sure[own] = len(own) == 1 or (len(own) > MANY_LEVELS and len(set(sources[own])) == 1)
+        weight = np.where(np.isnan(correlation), ~is_level, correlation**2) * sure
     weight = np.nan_to_num(weight)
-    # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
-    signed = correlation**2 > np.maximum(0.2 * weight, 9 / figures["n_samples"])
-    signs = np.array(["", " +", " -"], object)[signed * (1 + (correlation < 0))]
-    texts = np.full((len(weight), len(in_group), 2), "", object)
-    rows = np.arange(len(weight))[:, None]
-    for group, columns in enumerate(map(np.flatnonzero, in_group)):
-        top = columns[np.argsort(-weight[:, columns], axis=1, kind="stable")[:, :2]]
-        strong = weight[rows, top] > 0.25 * weight[rows, top[:, :1]]
-        # A level with no sign only helps to mark out the reference level, so it would mislead.
-        strong &= signed[rows, top] | ~is_level[top]
-        texts[:, group, : top.shape[1]] = np.where(
-            strong, features.astype(object)[top] + signs[rows, top], ""
-        )
-    return texts
+    if "term_correlation" not in figures:
+        return features, owners, is_level, correlation, weight
+    # A ladder has one weight for a whole label. Its levels share that by their correlations.
+    source = pd.Index(held["feature_key"].values).get_indexer(held["term_feature"].values)
+    kept = np.flatnonzero((source >= 0) & (held["term_level"].values != ""))
+    source, r = source[kept], np.nan_to_num(figures["term_correlation"][:, kept])
+    squares = np.zeros(weight.shape)
+    np.add.at(squares.T, source, r.T**2)
+    by_level = r**2 * (weight * reciprocal(squares, squares > 0))[:, source]
+    weight[:, source] = 0
+    return (
+        np.append(features, held["term"].values[kept].astype(str).astype(object)),
+        np.append(owners, owners[source]),
+        np.append(is_level, np.ones(len(kept), bool)),
+        np.hstack([correlation, r]),
+        np.hstack([weight, by_level]),
+    )
 
 
 def _name(explained: float, shares: np.ndarray, features: np.ndarray, groups: np.ndarray) -> str:

@@ -140,7 +140,7 @@ def _restore_direction(ds: xr.Dataset) -> xr.Dataset:
 
 
 def _with_current_labels(ds: xr.Dataset) -> xr.Dataset:
-    """Follow renamed groups in `feature_group`, and give each group one colour in all the fits."""
+    """Follow renamed groups in the coordinates, and give each group one colour in all the fits."""
     variables, changed = ds.variables, {}
     if {"group", "group_key", "feature_group"} <= variables.keys():
         label, key, owner = (variables[name] for name in ("group", "group_key", "feature_group"))
@@ -152,6 +152,14 @@ def _with_current_labels(ds: xr.Dataset) -> xr.Dataset:
                     owner != old, str(new.values)
                 )
             changed["group_key"] = key.where(key.isnull(), label.astype(str).astype(object))
+    if {"group", "group_key", "earlier_group"} <= variables.keys():
+        key = variables["group_key"]
+        pairs = key.values.ravel(), variables["group"].set_dims(key.sizes).values.ravel()
+        renamed = {old: str(new) for old, new in zip(*pairs, strict=True) if old != new}
+        if renamed.keys() & set(earlier := variables["earlier_group"].values.ravel()):
+            now = np.array([renamed.get(old, old) for old in earlier], object)
+            held = variables["earlier_group"]
+            changed["earlier_group"] = xr.Variable(held.dims, now.reshape(held.shape))
     color = variables.get("group_color")
     if color is not None and set(color.dims) - {"group"}:
         changed["group_color"] = xr.Variable("group", np.arange(ds.sizes.get("group", 1)))

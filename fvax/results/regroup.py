@@ -10,6 +10,7 @@ import xarray as xr
 
 from fvax.inputs.names import listing
 from fvax.kernels.shapley.coalitions import Coalitions
+from fvax.kernels.shapley.precedence import closure
 from fvax.results.assembly import coalition_coords, group_coords, labels
 from fvax.results.opening import each_fit, open_result, outer_dims, require, settings
 from fvax.results.replay import Change
@@ -76,7 +77,7 @@ def _of_each_bank(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.D
 def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Dataset:
     stored = Coalitions(len(names), whole=True)
     member = ds.variables["member"].transpose("coalition", "group").values
-    change = Change(made_of, _positions(member, made_of, stored), stored)
+    change = Change(made_of, _positions(member, made_of, stored), stored, _order(ds, made_of))
 
     @cache
     def new(name: str) -> xr.Variable | None:
@@ -97,7 +98,7 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
         name: variable
         for name, variable in ds.variables.items()
         if name not in BUDGET
-        and not {"group", "coalition"} & set(variable.dims)
+        and not {"group", "earlier_group", "coalition"} & set(variable.dims)
         and (name in ds.coords or not change.drops)
     }
     held |= {name: made for name in BUDGET if (made := new(name)) is not None}
@@ -114,12 +115,55 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
     unused = {"fold", "bootstrap", "ci_bound"} - {d for own in variables.values() for d in own.dims}
     coords = {n: own for n, own in held.items() if n in ds.coords and unused.isdisjoint(own.dims)}
     colors = ds["group_color"].values[made_of.argmax(1)]
+    earlier = {"earlier_group": labels(names)} if "enters_after" in held else {}
     recorded = json.dumps(settings(ds) | {"shapley": "exact"})
     return xr.Dataset(
         variables,
-        coords | group_coords(names, colors) | coalition_coords(stored.member),
+        coords | group_coords(names, colors) | coalition_coords(stored.member) | earlier,
         ds.attrs | {"fvax_settings": recorded},
     )
+
+
+def _order(ds: xr.Dataset, made_of: np.ndarray) -> xr.Variable:
+    """Which of the new groups enter only after which."""
+    dims = ["group", "earlier_group"]
+    if "enters_after" not in ds.variables:
+        return xr.Variable(dims, np.zeros((len(made_of),) * 2, bool))
+    widths = ds.variables.get("n_columns", xr.Variable("group", np.ones(made_of.shape[1])))
+    same = ds["earlier_group"].values.astype(str)[:, None] == ds["group"].values.astype(str)
+    after = ds.variables["enters_after"]
+    if after.chunks is None:  # a lazy `n_columns` must not make a known order lazy
+        widths = widths.compute() if after.values.any() else xr.Variable("group", made_of[0])
+    made = xr.apply_ufunc(
+        _merged_order,
+        after == 1,
+        widths > 0,
+        kwargs={"same": same, "made_of": made_of, "stated": settings(ds).get("after") != "auto"},
+        input_core_dims=[dims, ["group"]],
+        output_core_dims=[["new", "earlier"]],
+        vectorize=True,
+        dask="parallelized",
+        output_dtypes=[bool],
+        dask_gufunc_kwargs={"output_sizes": dict.fromkeys(["new", "earlier"], len(made_of))},
+    )
+    return xr.Variable([*made.dims[:-2], *dims], made.data)
+
+
+def _merged_order(
+    after: np.ndarray, present: np.ndarray, same: np.ndarray, made_of: np.ndarray, stated: bool
+) -> np.ndarray:
+    """A `stated` order holds for any part of a group. Nesting needs a label to determine it all."""
+    after, others = after @ same, ~np.eye(len(made_of), dtype=bool)
+    if not stated:
+        parts = made_of & present
+        return made_of @ (~(~after @ parts.T) & parts.any(1)) & others
+    merged = closure(made_of @ after @ made_of.T & others)
+    if merged.diagonal().any():
+        raise ValueError(
+            "Under this result's after=, these new groups would each have to enter after the "
+            "other. Merge in the groups that come between their parts."
+        )
+    return merged
 
 
 def _read_groups(groups: Any, old: list[str]) -> tuple[list[str], np.ndarray]:

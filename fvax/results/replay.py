@@ -10,6 +10,7 @@ import xarray as xr
 from fvax.kernels.inference.adjustment import noise_floor
 from fvax.kernels.shapley import coalitions
 from fvax.kernels.shapley.coalitions import Coalitions
+from fvax.kernels.shapley.precedence import Precedence
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Change:
     made_of: np.ndarray  # (new group, old group) booleans
     positions: np.ndarray  # (new coalition,) where each stands among the old ones
     stored: Coalitions
+    after: xr.Variable  # (..., group, earlier group) the order among them
 
     @property
     def drops(self) -> bool:
@@ -53,15 +55,30 @@ def _by_group(
     function: Callable[..., np.ndarray], change: Change, table: xr.Variable
 ) -> xr.Variable:
     return xr.apply_ufunc(
-        function,
+        partial(_in_each_order, function, change.stored),
         table if table.chunks is None else table.chunk({"coalition": -1}),
-        kwargs={"stored": change.stored},
-        input_core_dims=[["coalition"]],
+        change.after,
+        input_core_dims=[["coalition"], ["group", "earlier_group"]],
         output_core_dims=[["group"]],
         dask="parallelized",
         output_dtypes=[float],
-        dask_gufunc_kwargs={"output_sizes": {"group": change.stored.n_groups}},
     )
+
+
+def _in_each_order(
+    function: Callable[..., np.ndarray], stored: Coalitions, values: np.ndarray, after: np.ndarray
+) -> np.ndarray:
+    """Levels and joined fits may each have their own order."""
+    shape = np.broadcast_shapes(values.shape[:-1], after.shape[:-2])
+    values, found = (
+        np.broadcast_to(values, (*shape, len(stored))),
+        np.empty((*shape, stored.n_groups)),
+    )
+    for index in np.ndindex(after.shape[:-2]):
+        at = (i if size > 1 else slice(None) for i, size in zip(index, after.shape, strict=False))
+        own = (..., *at, slice(None))
+        found[own] = function(values[own], stored, Precedence.of(after[index]))
+    return found
 
 
 def _summed(change: Change, by_group: xr.Variable) -> xr.Variable:
@@ -78,17 +95,19 @@ def _floor(_: Change, *facts: xr.Variable) -> xr.Variable:
 
 _SAME = Step(lambda _, old: old)
 _SELECTED = Step(lambda change, table: table.isel(coalition=change.positions))
+_ORDER = Step(lambda change, _: change.after)
 
 KEPT = Rule(_SAME, _SAME)
 KEPT_IF_MERGED = Rule(_SAME, None)
 NEEDS_A_REFIT = Rule(None, None)
 SELECTED = Rule(_SELECTED, _SELECTED)
 SELECTED_IF_MERGED = Rule(_SELECTED, None)
+ORDER = Rule(_ORDER, _ORDER)
 SUMMED = Rule(Step(_summed), Step(_summed))
 
 
 def by_group(function: Callable[..., np.ndarray], table: str) -> Rule:
-    """`function(values, stored)` of a table of coalitions."""
+    """`function(values, stored, order)` of a table of coalitions."""
     step = Step(partial(_by_group, function), (table,))
     return Rule(step, step)
 

@@ -72,7 +72,7 @@ class FeatureGroundedDecomposition:
         inputs, asked = (df_latent, df_feat, feat_to_group), Options(**options)
         rows = {"weights": weights, "subjects": subjects}
         study = read_study(*inputs, asked, covariates=covariates, **rows)
-        encoded = study.one_hot()
+        encoded = study.encoded()
         self.dataset = budget_result(encoded, warn_at_caller)
         frames.check_columns(frames.check_tabular(self.dataset), "group")
         # The held-out game costs nothing until `shap(cv=True)` asks for it.

@@ -14,6 +14,7 @@ from fvax.views.marks import (
     interval_label,
     interval_notes,
     mark_notes,
+    order_notes,
     sampling_notes,
     unseparated,
 )
@@ -56,6 +57,7 @@ def budget(
     optional = {
         "well_separated": True,
         "share_se": True,
+        "enters_after": True,
         "null_r2": may_draw_floor(null_line, measure),
         "r2_ci": intervals,
         "share_ci": share_intervals,
@@ -109,6 +111,7 @@ def budget(
             *([f"Directions are sorted by {words}."] if words else []),
             *directions.notes,
             *stack_notes,
+            *order_notes(reading),
             *sampling_notes(arrays.get("share_se")),
             *mark_notes(marked),
             *blank_notes(total, directions.bar_variance, measure),

@@ -7,7 +7,7 @@ from fvax.results.opening import open_result
 from fvax.results.variables import Measure
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
-from fvax.views.marks import blank_notes, interval_label, interval_notes
+from fvax.views.marks import blank_notes, interval_label, interval_notes, order_notes
 from fvax.views.measures import NullLine, check_shares, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import Select, encoder_dims, read
@@ -45,6 +45,7 @@ def global_budget(
         )
     optional = {
         "null_r2": may_draw_floor(null_line, measure),
+        "enters_after": True,
         "rho_ci": intervals,
         "global_share_ci": intervals,
     }
@@ -81,6 +82,7 @@ def global_budget(
         y_label=f"Share of all latent variance ({measure})",
         notes=(
             *stack_notes,
+            *order_notes(reading),
             *blank_notes(total, None, measure),
             *interval_notes(arrays.get("rho_ci")),
             *floor_notes(null_line, measure, arrays.get("null_r2")),

@@ -5,8 +5,10 @@ import xarray as xr
 
 from fvax.results.opening import settings
 from fvax.results.variables import Measure
+from fvax.views.reading import Reading
 
 MARK = "*"
+_MOST_NAMED = 5
 
 
 def unseparated(arrays: dict[str, np.ndarray]) -> np.ndarray:
@@ -52,3 +54,21 @@ def sampling_notes(error: np.ndarray | None) -> tuple[str, ...]:
     if error is None:
         return ()
     return (f"Shares are sampled, with standard errors up to {np.nanmax(error, initial=0):.2%}.",)
+
+
+def order_notes(reading: Reading) -> list[str]:
+    """Say which groups enter only after which, since their shares depend on it."""
+    if "enters_after" not in reading.arrays:
+        return []
+    groups, earlier = reading.labels("group"), np.array(reading.labels("earlier_group"))
+    after = (reading.arrays["enters_after"] == 1).reshape(-1, len(groups), len(earlier)).any(0)
+    told = [
+        f"{groups[g]} enters only after {_some(list(earlier[after[g]]), ', ')}"
+        for g in np.flatnonzero(after.any(1))
+    ]
+    return [f"Shares follow an order: {_some(told, '; ')}."] if told else []
+
+
+def _some(texts: list, separator: str) -> str:
+    more = f"{separator}and {len(texts) - _MOST_NAMED:,} more" if len(texts) > _MOST_NAMED else ""
+    return separator.join(map(str, texts[:_MOST_NAMED])) + more

@@ -119,7 +119,7 @@ def test_alone_is_what_decompose_finds_for_the_group_by_itself(n, collinear, cv)
     if collinear:
         raw = raw.assign(twin=raw.site, not_a=1 - raw.a, flat=1.0)
         groups = GROUPS | {"twin": ["twin"], "tags": ["a", "b", "not_a"], "flat": ["flat"]}
-    ds, budget = fit(y, raw, groups, cv=cv), fvax.decompose(y, raw, groups, cv=cv)
+    ds, budget = fit(y, raw, groups, cv=cv), fvax.decompose(y, raw, groups, cv=cv, after={})
     shared = ["alone", "loading", "variance_fraction", "well_separated"]
     oracles.assert_same(ds[shared], budget[shared])
     for name, columns in groups.items():

@@ -80,15 +80,6 @@ def test_a_strong_fit_that_an_outlier_sinks_is_not_called_unexplained():
     )
 
 
-def test_the_reference_level_is_not_named_by_other_levels():
-    rng = np.random.default_rng(0)
-    kind = rng.choice(list("abcdefghij"), 2000)
-    name = fvax.names(
-        fvax.decompose(6 * (kind == "a") + rng.normal(size=2000), {"kind": kind})
-    ).item()
-    assert re.fullmatch(r"kind \d+%", name)
-
-
 def test_names_follow_selections_regrouping_and_encoders():
     ds = known(n_bootstrap=20).compute()
     named = fvax.names(ds)

@@ -87,7 +87,7 @@ def test_many_targets_play_one_exact_game():
     ds, seen = fvax.decompose(y, x, labels, directions="axes"), []
     with Callback(pretask=lambda key, *_: seen.append(str(key))):
         share = ds.share.compute(optimize_graph=False)
-    assert settings(ds)["shapley"] == "exact" and " ".join(seen).count("in_sample_games") == 1
+    assert settings(ds)["shapley"] == "exact" and " ".join(seen).count("games_of") == 1
     assert_allclose(share[-2:], fvax.decompose(y[:, -2:], x, labels, directions="axes").share)
 
 

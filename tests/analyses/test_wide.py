@@ -90,7 +90,7 @@ def test_what_is_past_a_limit_is_refused_before_any_copy(shape, call, message):
         call(np.zeros(shape[0]), np.broadcast_to(0.0, shape))
 
 
-def test_indicators_keep_the_narrow_limit():
+def test_labels_that_must_become_indicators_keep_the_narrow_limit():
     labels = pd.DataFrame({"word": pd.Categorical(np.arange(20_000) % 10_002)})
     with pytest.raises(ValueError, match="10,000"):
-        fvax.decompose(np.zeros(20_000), labels)
+        fvax.contributions(np.zeros(20_000), labels, method="permute_current")

@@ -4,4 +4,4 @@ from fvax.inputs import Options, read_study
 
 
 def read(latent, features, groups=None, missing="raise", **rows):
-    return read_study(latent, features, groups, Options(missing=missing), **rows).one_hot()
+    return read_study(latent, features, groups, Options(missing=missing), **rows).encoded()

@@ -5,9 +5,8 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 from fvax.kernels.ridge.leave_one_out import tuned_ridge
-from fvax.kernels.ridge.path import PENALTIES
-from fvax.kernels.ridge.search import shared_errors
-from fvax.kernels.ridge.splits import Split
+from fvax.kernels.ridge.path import PENALTIES, Path
+from fvax.kernels.ridge.splits import Components
 from tests.oracles import correlated
 
 ALPHAS = np.logspace(-2, 8, 20)
@@ -23,7 +22,9 @@ def test_path_errors_hold_however_close_the_eigenvalues(step, level):
     x_test, y_test = rng.normal(size=(20, 11)), rng.normal(size=(20, 3))
     fits = [np.linalg.solve(x.T @ x + p * np.eye(11), x.T @ y) for p in PENALTIES[:-1]]
     expected = [((y_test - x_test @ fit) ** 2).sum(0) for fit in [*fits, 0 * fits[0]]]
-    ((found,),) = shared_errors(Split.of([x, x_test], [slice(11)]), 1, [[y, y_test]])
+    whole = Components.of(x)
+    scores = whole.scores(x_test)
+    found = Path(whole.spectrum, PENALTIES, scores.T @ scores)(whole.products(y), scores.T @ y_test)
     np.testing.assert_allclose(found + (y_test**2).sum(0), expected, rtol=1e-7)
 
 

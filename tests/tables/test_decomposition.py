@@ -31,6 +31,7 @@ def use_everything(decomp):
 def calls(monkeypatch):
     """Counts the Shapley games played, and the Johnson fits."""
     from fvax.graph import budget, games
+    from fvax.kernels import by_feature
 
     counts = Counter()
 
@@ -39,7 +40,7 @@ def calls(monkeypatch):
         monkeypatch.setattr(module, name, lambda *args: counts.update([name]) or function(*args))
 
     count(games, "play_exact")
-    count(budget, "relative_weights")
+    count(by_feature, "relative_weights")
     count(budget, "score_fold")
     return counts
 

@@ -73,7 +73,7 @@ class Data:
         self.columns, self.ceilings = study.features.columns, None
         # Ceilings take no covariates and keep unlabelled rows, so they might be of another fit.
         if (study.features.levels or bins is not None) and not (
-            study.covariates.columns or study.n_dropped
+            study.covariates.width or study.n_dropped
         ):
             try:
                 self.ceilings = ceilings_result(study, bins, unlabeled, _unsaid)

@@ -47,7 +47,7 @@ def detail(view: View, direction: str, ceilings: xr.Dataset | None) -> str:
         name, facts, cards = "", ["This direction has no variance to explain."], []
     else:
         (name,), facts = direction_names(view, [at]), _facts(own)
-        cards = [_shares(own, colors), _features(view.ds, own, colors)]
+        cards = [_shares(view.ds, own, colors), _features(view.ds, own, colors)]
         if ceilings is not None:
             bounds = views.ceilings(ceilings, direction=direction)
             # Every latent has a PC0, so the label alone does not show that it is the same one.
@@ -104,7 +104,7 @@ def _facts(own: dict[str, np.ndarray]) -> list[str]:
     return facts
 
 
-def _shares(own: dict[str, np.ndarray], colors: dict[str, str]) -> str:
+def _shares(ds: xr.Dataset, own: dict[str, np.ndarray], colors: dict[str, str]) -> str:
     titles = {"alone": "Alone", "share": "Shapley", "unique": "Unique"}
     held = [name for name in titles if name in own]
     scale = max(np.nan_to_num(own[name]).max() for name in held)
@@ -118,6 +118,8 @@ def _shares(own: dict[str, np.ndarray], colors: dict[str, str]) -> str:
         for i in shown
     )
     note = "In sample. Alone: the group enters first. Unique: it enters last."
+    if "enters_after" in ds.variables and (ds.variables["enters_after"] == 1).any():
+        note = "In sample. Alone: the group enters as early as the order allows. Unique: as late."
     note += f" The leading {len(shown)} of {len(groups):,} groups." * (len(shown) < len(groups))
     return _card("Group", [titles[name] for name in held], rows, note)
 

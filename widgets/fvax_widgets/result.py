@@ -24,7 +24,9 @@ _NEEDED = (
     "covariate_rho",
 )
 # All that a curve of totals against level could rest on.
-_OF_THE_WHOLE = [name for name, row in BUDGET.items() if set(row.dims) <= {"group", "coalition"}]
+_OF_THE_WHOLE = [
+    name for name, row in BUDGET.items() if set(row.dims) <= {"group", "earlier_group", "coalition"}
+]
 
 
 @dataclass(frozen=True)

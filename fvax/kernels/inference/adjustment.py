@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fvax.kernels.inference.resampling import Plan
-from fvax.kernels.linalg import diagonal, reciprocal
-from fvax.kernels.regression import Regression, regress
+from fvax.kernels.linalg import reciprocal
+from fvax.kernels.regression import FAINT, Regression, regress
 from fvax.kernels.summary.shards import Summary
-from fvax.kernels.tolerances import DEPENDENT, NO_SHARE
+from fvax.kernels.tolerances import NO_SHARE
 
 
 def by_formula(r2: np.ndarray, rank: np.ndarray | int, n_rows: int) -> np.ndarray:
@@ -86,15 +86,20 @@ def _slowness(summary: Summary, plan: Plan, n_covariates: int) -> float:
     Past the parts' degrees of freedom, the bank drifts so slowly that blocks of rows are not
     independent. No one feature, such as a trend, counts for more than 5.
     """
-    conditioning, total = summary.conditioning, summary.total
+    conditioning, levels = summary.conditioning, summary.levels
     sums = np.array([summary.subset(part).xx[0] for part in plan.parts])
     sums = sums if conditioning.mix is None else sums @ conditioning.mix
-    grand = sums.sum(0) ** 2 / total.weight
-    between = reciprocal(sums[:, 0], sums[:, 0] > 0) @ sums**2 - grand
-    within = np.maximum(conditioning.size**2 - grand - between, between / 5)
-    return float(
-        (between * reciprocal(within, within > conditioning.noise**2))[1 + n_covariates :].sum()
-    )
+    weights, features = sums[:, 0], slice(1 + n_covariates, None)
+    sums, size, noise = sums[:, features], conditioning.size[features], conditioning.noise[features]
+    if levels:
+        own = levels.coding.label >= levels.coding.n_covariates
+        counts = np.array([levels.design_products(part)[1][own, 0] for part in plan.parts])
+        sums, size = np.hstack([sums, counts]), np.append(size, np.sqrt(counts.sum(0)))
+        noise = np.pad(noise, (0, counts.shape[1]))
+    grand = sums.sum(0) ** 2 / weights.sum()
+    between = reciprocal(weights, weights > 0) @ sums**2 - grand
+    within = np.maximum(size**2 - grand - between, between / 5)
+    return float((between * reciprocal(within, within > noise**2)).sum())
 
 
 def _refits(summary: Summary, plan: Plan, n_covariates: int) -> list[Regression]:
@@ -121,9 +126,7 @@ def _supported(summary: Summary, plan: Plan, fit: Regression, refits: list[Regre
 
 def _weight_fitted_alone(summary: Summary, part: np.ndarray) -> float:
     """How much of a part's weight is picked out by functions of the design that are 0 elsewhere."""
-    scale = 1 / np.sqrt(diagonal(summary.total.xx))
-    inside, outside = (summary.subset(own).xx * scale * scale[:, None] for own in (part, ~part))
-    spectrum, vectors = np.linalg.eigh(outside)
-    local = vectors[:, spectrum < DEPENDENT]
-    sums = inside[0] @ local / scale[0]
-    return float(sums @ np.linalg.solve(local.T @ inside @ local, sums))
+    inside = summary.gram(part)
+    # A fit that only such functions can take part in: the other rows all but forbid the rest.
+    sums = inside.dense_columns([0])
+    return FAINT * (sums.T @ summary.gram(~part).plus(inside, FAINT).solve(sums)).item()

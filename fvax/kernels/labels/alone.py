@@ -1,6 +1,6 @@
 """Fit one group by itself, in sample and held out, from the summary of a whole bank."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,23 +9,33 @@ from fvax.kernels.linalg import reciprocal
 from fvax.kernels.regression import regress
 from fvax.kernels.ridge.held_out import budget_model, score_fold
 from fvax.kernels.ridge.nested import inner_splits, outer_splits
-from fvax.kernels.shapley.game import Players
 from fvax.kernels.shapley.payoffs import held_out_r2
 from fvax.kernels.summary.conditioning import Conditioning, Origin, condition
+from fvax.kernels.summary.levels import References
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import KeptRows, Summary
 
 
-def r2_alone(summary: Summary, groups: tuple[np.ndarray, ...]) -> np.ndarray:
-    """(direction, group) in-sample R², given each group's columns."""
+@dataclass(frozen=True)
+class Part:
+    """What one group has of a design."""
+
+    columns: np.ndarray
+    labels: np.ndarray  # among those that are kept as codes
+    references: References  # in terms of its own columns
+    n_features: int
+
+
+def r2_alone(summary: Summary, groups: tuple[Part, ...]) -> np.ndarray:
+    """(direction, group) in-sample R²."""
     return np.transpose([regress(own, 0).r2 for own in map(_Narrower(summary), groups)])
 
 
-def held_out_alone(summary: Summary, plan: Plan, groups: tuple[np.ndarray, ...]) -> np.ndarray:
+def held_out_alone(summary: Summary, plan: Plan, groups: tuple[Part, ...]) -> np.ndarray:
     """(direction, group) held-out R², with each group choosing its own penalties."""
     scores = []
-    for own in map(_Narrower(summary), groups):
-        model = budget_model(Players(np.zeros(len(own.conditioning.size) - 1, int), 1), 0)
+    for part, own in zip(groups, map(_Narrower(summary), groups), strict=True):
+        model = budget_model(np.zeros(part.n_features, int), 1, part.references)
         inner = [inner_splits(own, [own], plan, model, 0, 1)]
         folds = [
             score_fold(outer_splits(own, own, plan, model, fold), inner, model, fold, own, 0)
@@ -45,13 +55,14 @@ class _Narrower:
             self.root = np.linalg.cholesky(summary.total.xx).T
             self.unroot = np.linalg.inv(self.root)
 
-    def __call__(self, columns: np.ndarray) -> Summary:
+    def __call__(self, part: Part) -> Summary:
         total, shards, conditioning = (
             self.summary.total,
             self.summary.shards,
             self.summary.conditioning,
         )
-        kept = np.append(0, columns + 1)
+        kept = np.append(0, part.columns + 1)
+        levels = self.summary.levels and self.summary.levels.taken(part.labels)
         size, noise = conditioning.size[kept], conditioning.noise[kept]
         if conditioning.mix is None:
             shards = (
@@ -59,7 +70,10 @@ class _Narrower:
                 if isinstance(shards, KeptRows)
                 else _take(shards, kept)
             )
-            return Summary(_take(total, kept), shards, Conditioning(None, size, noise))
+            levels = levels and replace(levels, x=levels.x.take(kept, axis=1))
+            return Summary(
+                _take(total, kept), shards, Conditioning(None, size, noise), None, levels
+            )
         origin = Origin(np.zeros(len(kept)), noise * reciprocal(size, size > 0))
         stand_in, _, conditioning = condition(self.root @ conditioning.mix[:, kept], origin)
         change = self.unroot @ stand_in
@@ -68,7 +82,8 @@ class _Narrower:
             if isinstance(shards, KeptRows)
             else shards.rebased(change)
         )
-        return Summary(total.rebased(change), shards, conditioning)
+        levels = levels and levels.rebased(change)
+        return Summary(total.rebased(change), shards, conditioning, None, levels)
 
 
 def _take(moments: Moments, kept: np.ndarray) -> Moments:

@@ -12,6 +12,7 @@ from fvax.kernels.linalg import least_squares, reciprocal, squares
 from fvax.kernels.ordered.estimators import Estimator, Predictor, fit_model
 from fvax.kernels.ordered.scores import Experiment, Scored, Truth
 from fvax.kernels.ridge.preparation import prepare
+from fvax.kernels.summary.levels import References
 from fvax.kernels.summary.shards import Rows
 from fvax.kernels.tolerances import DEPENDENT, NO_SHARE
 
@@ -49,7 +50,7 @@ class HeldOutRows:
 def prepare_rows(
     rows: Rows,
     precision: np.ndarray,
-    n_covariates: int,
+    references: References,
     plan: Plan,
     experiment: Experiment,
     fold: int,
@@ -58,7 +59,9 @@ def prepare_rows(
     recipe, shards = experiment.recipe, plan.shards()
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     train, test = (own[fold, shards] & (weights > 0) for own in (plan.train, plan.test))
-    given, root = np.hstack(rows.design), np.sqrt(weights[train])[:, None]
+    given = references.added_to(np.hstack([np.ones((len(rows), 1)), *rows.design]))[:, 1:]
+    precision = references.scales(np.append(0, precision))[1:]
+    n_covariates, root = references.n_fixed, np.sqrt(weights[train])[:, None]
     mean = weights[train] @ given[train] / weights[train].sum()
     centred = given - mean
     varies = np.ptp(given[train], axis=0) > 2 * precision * np.abs(mean)

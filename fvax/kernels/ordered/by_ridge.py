@@ -10,8 +10,11 @@ import numpy as np
 from fvax.kernels.linalg import squares
 from fvax.kernels.ordered.by_model import HeldOutRows, score_predictors
 from fvax.kernels.ordered.estimators import Predictor
-from fvax.kernels.ordered.scores import Experiment, Scored, Truth
-from fvax.kernels.ridge.nested import Fit, Inner, Model, Prepared, Targets, fit_fold
+from fvax.kernels.ordered.scores import Experiment, Scored, Truth, TruthInProducts
+from fvax.kernels.ridge.model import Model
+from fvax.kernels.ridge.nested import Fit, Inner, Prepared, Targets, fit_fold
+from fvax.kernels.ridge.on_levels import LevelSets
+from fvax.kernels.ridge.on_rows import RowSets, RowTargets
 from fvax.kernels.summary.shards import Summary
 
 
@@ -31,15 +34,22 @@ def score_fold(
     """
     scored = []
     for repeat, own in enumerate(outer):
-        targets = own.targets(summary)
+        targets: Targets = own.targets(summary)
         fits = fit_fold(own, targets, model, inner, (repeat, fold), summary, chunk)
-        base = own.fixed[1] @ targets.base
-        truth = Truth(
-            own.ones[1], targets.left[1] + base, targets.leftovers[1], summary.total.y_mean
-        )
-        if given is None:
-            scored.append(_in_closed_form(own, fits, base, truth, model, experiment))
+        centre = summary.total.y_mean
+        truth: Truth
+        if isinstance(own, LevelSets):
+            base, truth = targets.base, TruthInProducts(own.grams[1], *own.sums(summary, 1), centre)
         else:
+            base = own.fixed[1] @ targets.base
+            truth = Truth(own.ones[1], targets.left[1] + base, targets.leftovers[1], centre)
+        if given is None:
+            fixed = model.references.n_fixed or (
+                summary.levels and summary.levels.coding.n_covariates
+            )
+            scored.append(_in_closed_form(own, fits, base, truth, bool(fixed), experiment))
+        else:
+            assert isinstance(own, RowSets)
             scored.append(_on_rows(own, fits, targets, truth, given, experiment, fold))
     return reduce(add, scored)
 
@@ -54,25 +64,25 @@ def _in_closed_form(
     fits: Iterator[Fit],
     base: np.ndarray,
     truth: Truth,
-    model: Model,
+    has_covariates: bool,
     experiment: Experiment,
 ) -> Scored:
-    x, metric = own.split.rows[1], experiment.metric
-    scores = truth.scores(metric, base) if model.n_covariates else [np.zeros_like(truth.total)]
+    metric, groups = experiment.metric, range(len(experiment.recipe.widths))
+    scores = truth.scores(metric, base) if has_covariates else [np.zeros_like(truth.total)]
     for fit in fits:
         fitted = fit.coefficients
         parts: Iterator[np.ndarray] = iter(())
         if experiment.method != "concat":
-            parts = (x[:, at] @ fitted[at] for at in own.split.spans)
+            parts = (own.predict(fitted, group) for group in groups)
             parts = accumulate(parts) if experiment.method == "permute_below" else parts
-        scores += truth.scores(metric, base + x[:, : len(fitted)] @ fitted, parts)
+        scores += truth.scores(metric, base + own.predict(fitted), parts)
     return Scored.of(experiment, scores, truth)
 
 
 def _on_rows(
-    own: Prepared,
+    own: RowSets,
     fits: Iterator[Fit],
-    targets: Targets,
+    targets: RowTargets,
     truth: Truth,
     given: np.ndarray,
     experiment: Experiment,

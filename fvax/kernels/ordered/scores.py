@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from fvax.kernels.absorption import Gram
 from fvax.kernels.linalg import reciprocal, squares
 from fvax.kernels.ridge.preparation import Recipe
 from fvax.kernels.tolerances import NO_SHARE, RESOLUTION
@@ -72,16 +73,22 @@ class Truth:
         """
         level, whole = self._centre(prediction)
         bias = self.mass * (level - self.mean) ** 2
-        spread, agreement = squares(whole), _dot(whole, self.centred)
+        spread, agreement = self._product(whole, whole), self._agreement(whole)
         scores = [self._score(metric, bias, spread, agreement)]
         for _, part in map(self._centre, parts):
-            shuffled = spread - 2 * _dot(part, whole - part), agreement - _dot(part, self.centred)
-            scores.append(self._score(metric, bias, *shuffled))
+            shuffled = spread - 2 * self._product(part, whole - part)
+            scores.append(self._score(metric, bias, shuffled, agreement - self._agreement(part)))
         return scores
 
     def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean = self.one[:, 0] @ values / (self.mass or 1)
         return mean, values - self.one * mean
+
+    def _product(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return _dot(first, second)
+
+    def _agreement(self, centred: np.ndarray) -> np.ndarray:
+        return _dot(centred, self.centred)
 
     def _score(
         self, metric: object, bias: np.ndarray, spread: np.ndarray, agreement: np.ndarray
@@ -91,6 +98,30 @@ class Truth:
             return self.total - np.maximum(bias + self.spread - 2 * agreement + spread, 0)
         varies = (spread > RESOLUTION**2 * self.total) & (self.weight(metric) > 0)
         return np.clip(agreement * np.sqrt(reciprocal(spread * self.spread, varies)), -1, 1)
+
+
+class TruthInProducts(Truth):
+    """The same from a fold's products, for predictions that are (column, target) coefficients."""
+
+    def __init__(self, gram: Gram, xy: np.ndarray, yy: np.ndarray, centre: np.ndarray) -> None:
+        self.gram, self.xy, self.mass = gram, xy, float(gram.xx[0, 0])
+        self.mean = xy[0] / (self.mass or 1)
+        self.spread = np.maximum(yy - xy[0] * self.mean, 0)
+        self.total = self.spread + self.mass * (self.mean - centre) ** 2
+
+    def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, centred = (
+            self.gram.dense_columns([0])[:, 0] @ values / (self.mass or 1),
+            values.copy(),
+        )
+        centred[0] -= mean
+        return mean, centred
+
+    def _product(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return _dot(first, self.gram @ second)
+
+    def _agreement(self, centred: np.ndarray) -> np.ndarray:
+        return _dot(centred, self.xy)
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fvax.kernels.inference.resampling import Plan
-from fvax.kernels.linalg import diagonal, squares
-from fvax.kernels.ridge.nested import Inner, Model, Prepared, fit_fold, outer_splits
+from fvax.kernels.ridge.model import Model
+from fvax.kernels.ridge.nested import Inner, Prepared, Targets, fit_fold, outer_splits
 from fvax.kernels.ridge.preparation import Recipe
 from fvax.kernels.ridge.search import Bands
-from fvax.kernels.ridge.solve import alike
 from fvax.kernels.ridge.sources import Source
-from fvax.kernels.shapley.game import Game, Players, widest_first
+from fvax.kernels.shapley.game import Game, Given, Players, widest_first
 from fvax.kernels.shapley.nodes import GramNodes
+from fvax.kernels.summary.levels import References
 from fvax.kernels.summary.shards import Summary
 
 
@@ -27,11 +27,11 @@ class Fold:
     penalties: list[np.ndarray]  # (band, direction) in each repeat
 
 
-def budget_model(players: Players, n_covariates: int) -> Model:
-    """One fit of all the groups, in their bands."""
-    band = band_of(players)
+def budget_model(group_of: np.ndarray, n_groups: int, references: References) -> Model:
+    """One fit of all the groups, in their bands. `group_of` counts every level as a column."""
+    band = band_of(group_of, n_groups)
     n_bands = int(band.max()) + 1
-    return Model(n_covariates, Recipe.standard(band[players.group_of], n_bands), (n_bands,))
+    return Model(references, Recipe.standard(band[group_of], n_bands), (n_bands,))
 
 
 def score_fold(
@@ -45,14 +45,9 @@ def score_fold(
     """Fit a fold's training rows, under the penalties that they choose, and score its test rows."""
     sums, penalties = np.zeros((3, len(summary.total.yy))), []
     for repeat, own in enumerate(outer):
-        targets = own.targets(summary)
+        targets: Targets = own.targets(summary)
         (fit,) = fit_fold(own, targets, model, inner, (repeat, fold), summary, chunk)
-        left = targets.left[1]
-        about_mean = (
-            left + own.fixed[1] @ targets.base - own.ones[1][:, None] * summary.total.y_mean
-        )
-        errors = left - own.split.rows[1] @ fit.coefficients, left, about_mean
-        sums += np.maximum(targets.leftovers[1] + squares(np.array(errors)), 0)
+        sums += np.maximum(own.errors(targets, fit.coefficients, summary.total.y_mean), 0)
         penalties.append(fit.penalties)
     return Fold(sums[0], sums[1], sums[2], penalties)
 
@@ -61,40 +56,35 @@ def held_out_games(
     source: Source,
     summary: Summary,
     plan: Plan,
-    n_covariates: int,
+    references: References,
+    group_of: np.ndarray,
     players: Players,
     fold: int,
     scored: Fold,
 ) -> list[Game]:
     """A fold's games on the fall in test error: one for each set of the full bank's penalties."""
     order = widest_first(players)[0]
-    recipe = Recipe.standard(np.argsort(order)[players.group_of], players.count)
-    band, games = band_of(players)[order], []
-    outer = outer_splits(source, summary, plan, Model(n_covariates, recipe, ()), fold)
+    recipe = Recipe.standard(np.argsort(order)[group_of], players.count)
+    band, games = band_of(group_of, players.count)[order], []
+    outer = outer_splits(source, summary, plan, Model(references, recipe, ()), fold)
     for repeat, (own, penalties) in enumerate(zip(outer, scored.penalties, strict=True)):
-        split, targets = own.split, own.targets(summary)
-        widths = split.widths
-        # At unit norm, as the games' tolerances expect.
-        weight = float(own.ones[0] @ own.ones[0])
-        grams = [split.gram(side, slice(None)) / weight for side in (0, 1)]
-        products = [x.T @ y / weight**0.5 for x, y in zip(split.rows, targets.left, strict=True)]
-        for by_group, chosen in alike(penalties[band]):
-            if not (used := np.isfinite(by_group)).any():
-                continue
-            columns = np.flatnonzero(np.repeat(used, widths))
-            train, test = (
-                np.hstack([gram[columns][:, columns], own[columns[:, None], chosen]])[None]
-                for gram, own in zip(grams, products, strict=True)
+        targets: Targets = own.targets(summary)
+        games += [
+            Game(
+                order,
+                tables.widths,
+                np.zeros_like(tables.widths),
+                GramNodes(tables.train[None], tables.test[None]),
+                directions=tables.targets,
+                repeat=(repeat, len(outer)),
+                given=Given(len(players.coded), tables.bits, tables.gain),
+                precedence=players.precedence,
             )
-            diagonal(train[0, :, : len(columns)])[:] += (
-                np.repeat(by_group, widths)[columns] / weight
-            )
-            root, untied = GramNodes(train, test), np.zeros_like(widths)
-            part = repeat, len(outer)
-            games.append(Game(order, widths * used, untied, root, directions=chosen, repeat=part))
+            for tables in own.tables(targets, penalties[band])
+        ]
     return games
 
 
-def band_of(players: Players) -> np.ndarray:
+def band_of(group_of: np.ndarray, n_groups: int) -> np.ndarray:
     """(group,) the band whose penalty each takes."""
-    return Bands.of(Recipe.standard(players.group_of, players.count), players.count).of_group
+    return Bands.of(Recipe.standard(group_of, n_groups), n_groups).of_group

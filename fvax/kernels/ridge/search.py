@@ -5,15 +5,14 @@ needs no factorisation beyond each group's own. They are kept only where they be
 penalty by more than the choice of so many could by chance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from fvax.kernels.linalg import squares
-from fvax.kernels.ridge.path import PENALTIES, Path, best
+from fvax.kernels.ridge.path import PENALTIES, best
 from fvax.kernels.ridge.preparation import Recipe
-from fvax.kernels.ridge.splits import Split
 from fvax.kernels.tolerances import AGREEMENT
 
 # Past this many groups, those within a factor of four in width share a penalty.
@@ -24,24 +23,35 @@ _SWEEPS = (True, False, True, False)
 _PRICE = 4
 # The most degrees of freedom that one band may spend, for each training row. One that all but
 # interpolates stalls the backfit, whose error then says nothing about the exact fit.
-_MOST_FREEDOM = 0.9
+MOST_FREEDOM = 0.9
 # For training rows that cannot be cut, because they are a single unit.
 _MODERATE = 0.1
 
 
+class Backfit(Protocol):
+    """A fit of the bands to one inner training set, scored on one test set."""
+
+    def release(self, band: int) -> np.ndarray:
+        """Take a band out of the fit, and give its products with the training residuals."""
+
+    def errors(self, band: int, scores: np.ndarray) -> np.ndarray:
+        """(penalty, target) changes in test error, if the band were fitted to those products."""
+
+    def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
+        """Fit it, under each target's own penalty."""
+
+    def change(self) -> np.ndarray:
+        """(target,) what all the bands together change the test error by."""
+
+
 @dataclass(frozen=True)
 class InnerFold:
-    """One test set of a split, with the targets of both."""
+    """One test set of an inner training set."""
 
-    split: Split
-    index: int  # of the test set among the split's sets
-    train: np.ndarray  # (row, target)
-    test: np.ndarray
-    leftover: np.ndarray  # (target,) squares of the test targets that no column could fit
-    n_train: float  # real rows
-    n_test: float
-    shared: np.ndarray  # (penalty, target) from `shared_errors`
-    units: np.ndarray  # what a penalty of 1 is here: for each band, and last for all as one
+    unfitted: np.ndarray  # (target,) its squared errors before any feature
+    n_test: float  # real rows
+    shared: np.ndarray  # (penalty, target) changes in those, under one penalty for all groups
+    backfit: Callable[["Bands"], Backfit]
 
 
 @dataclass(frozen=True)
@@ -69,32 +79,13 @@ class Bands:
         return cls(of_group, np.lexsort([first, np.bincount(of_group, widths)]).tolist())
 
 
-def shared_errors(
-    split: Split, unit: float, targets: Sequence[Sequence[np.ndarray]]
-) -> list[list[np.ndarray]]:
-    """[chunk][test set] (penalty, target) changes in test error, under one penalty for all groups.
-
-    `targets` gives each chunk's (row, target) values in each of the split's sets.
-    """
-    whole = split.as_one()
-    tests = [whole.scores(own) for own in split.rows[1:]]
-    paths = [Path(whole.spectrum, unit * PENALTIES, own.T @ own) for own in tests]
-    errors = []
-    for y_train, *y_tests in targets:
-        scores = whole.products(y_train)
-        errors.append(
-            [path(scores, x.T @ y) for path, x, y in zip(paths, tests, y_tests, strict=True)]
-        )
-    return errors
-
-
 def choose_penalties(
     folds: Sequence[InnerFold], bands: Bands, units: np.ndarray, n_targets: int
 ) -> np.ndarray:
     """(group, target) penalties. `units` are those of the whole training set."""
     if not folds:
         return np.full((len(bands.of_group), n_targets), _MODERATE * units[-1])
-    unfitted = np.sum([fold.leftover + squares(fold.test) for fold in folds], axis=0)
+    unfitted = np.sum([fold.unfitted for fold in folds], axis=0)
     errors = unfitted + np.sum([fold.shared for fold in folds], axis=0)
     one = best(errors, unfitted)
     shared = np.tile(units[-1] * PENALTIES[one], (len(bands.of_group), 1))
@@ -116,7 +107,7 @@ def _backfit(
 
     Each band in turn is fitted to what the others leave.
     """
-    fits = [_Fit(fold, fold.split.pooled(bands.of_group)) for fold in folds]
+    fits = [fold.backfit(bands) for fold in folds]
     chosen = np.empty((len(bands.visits), len(unfitted)), int)
     for choosing in _SWEEPS:
         for band in bands.visits:
@@ -127,54 +118,3 @@ def _backfit(
             for fit, own in zip(fits, scores, strict=True):
                 fit.update(band, own, PENALTIES[chosen[band]])
     return chosen, np.array([fit.change() for fit in fits])
-
-
-class _Fit:
-    """The state of a backfit on one inner fold. Side 0 is its training set, and 1 its test set."""
-
-    def __init__(self, fold: InnerFold, split: Split) -> None:
-        self.fold, self.split, sets = fold, split, (0, fold.index)
-        self.rows = [split.rows[index] for index in sets]
-        self.grams = split.grams and [split.grams[index] for index in sets]
-        self.coefficients = np.zeros((len(split.spectrum), fold.train.shape[1]))
-        # With products: those with the targets. Without: the residuals, kept up to date.
-        self.state = [
-            x.T @ y if self.grams else y.copy()
-            for x, y in zip(self.rows, (fold.train, fold.test), strict=True)
-        ]
-        self.paths = [
-            Path(split.spectrum[at], unit * PENALTIES, split.gram(fold.index, at))
-            for at, unit in zip(split.spans, fold.units, strict=False)
-        ]
-
-    def release(self, band: int) -> np.ndarray:
-        """Take a band out of the fit, and give its products with the training residuals."""
-        at = self.split.spans[band]
-        if not self.grams and self.coefficients[at].any():
-            for x, residuals in zip(self.rows, self.state, strict=True):
-                residuals += x[:, at] @ self.coefficients[at]
-        self.coefficients[at] = 0
-        return self.products(0, at)
-
-    def products(self, side: int, at: slice) -> np.ndarray:
-        """(column, target) products of these columns with the residuals."""
-        if self.grams:
-            return self.state[side][at] - self.grams[side][at] @ self.coefficients
-        return self.rows[side][:, at].T @ self.state[side]
-
-    def errors(self, band: int, scores: np.ndarray) -> np.ndarray:
-        errors = self.paths[band](scores, self.products(1, self.split.spans[band]))
-        errors[self.paths[band].freedom > _MOST_FREEDOM * self.fold.n_train] = np.inf
-        return errors
-
-    def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
-        at = self.split.spans[band]
-        scores /= self.split.spectrum[at, None] + self.fold.units[band] * penalty
-        if not self.grams:
-            for x, residuals in zip(self.rows, self.state, strict=True):
-                residuals -= x[:, at] @ scores
-        self.coefficients[at] = scores
-
-    def change(self) -> np.ndarray:
-        predicted = self.rows[1] @ self.coefficients
-        return np.einsum("ij,ij->j", predicted, predicted - 2 * self.fold.test)

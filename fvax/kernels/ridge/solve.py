@@ -1,6 +1,7 @@
 """The exact ridge fit, when each target has its own penalty for each group."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -10,6 +11,22 @@ from fvax.kernels.ridge.splits import NARROW, Split
 
 # So many different sets of penalties are solved one by one, sooner than share any elimination.
 _FEW_SETS = 4
+
+
+@dataclass(frozen=True)
+class Tables:
+    """(column, column + target) products, for targets that have the same penalties.
+
+    Columns are at unit norm, as the games' tolerances expect.
+    """
+
+    targets: np.ndarray
+    widths: np.ndarray  # (group,) the columns that are not switched off
+    train: np.ndarray  # with the penalties
+    test: np.ndarray
+    # Which of the groups that have coded labels are absorbed, and what that gains in test error.
+    bits: int = 0
+    gain: np.ndarray | float = 0.0
 
 
 def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np.ndarray:
@@ -23,7 +40,7 @@ def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np
     fitted = np.empty(products.shape)
     if widths.max() <= NARROW:
         gram = split.grams[0][columns][:, columns]
-        fitted[columns] = _eliminate(gram, products[columns], widths[order], penalties[order])
+        fitted[columns] = eliminate(gram, products[columns], widths[order], penalties[order])
         return fitted
     widest, rest = split.spans[order[0]], columns[widths.max() :]
     link, gram = split.grams[0][rest, widest], split.grams[0][rest][:, rest]
@@ -31,7 +48,7 @@ def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np
     for (penalty,), chosen in alike(penalties[order[:1]]):
         inverse = 1 / (split.spectrum[widest] + penalty)
         own, scaled = products[widest, chosen] * inverse[:, None], link * inverse
-        others = _eliminate(
+        others = eliminate(
             gram - scaled @ link.T,
             products[rest[:, None], chosen] - link @ own,
             widths[order[1:]],
@@ -43,13 +60,13 @@ def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np
 
 def alike(penalties: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each distinct column of (group, target) penalties, and the targets that have it."""
-    order = np.lexsort(penalties)
+    order = np.lexsort(penalties) if len(penalties) else np.arange(penalties.shape[1])
     ranked = penalties[:, order]
     starts = np.flatnonzero((ranked[:, 1:] != ranked[:, :-1]).any(0)) + 1
     return ((penalties[:, chosen[0]], chosen) for chosen in np.split(order, starts))
 
 
-def _eliminate(
+def eliminate(
     gram: np.ndarray, products: np.ndarray, widths: np.ndarray, penalties: np.ndarray
 ) -> np.ndarray:
     """Targets that agree on the first group's penalty share its elimination."""
@@ -80,7 +97,7 @@ def _eliminate(
             solved = np.linalg.solve(gram[own, own] + penalty * np.eye(widths[0]), right)
         left = np.hstack([gram[rest, rest], products[rest, chosen]]) - gram[rest, own] @ solved
         n_rest = len(left)
-        others = _eliminate(left[:, :n_rest], left[:, n_rest:], widths[1:], penalties[1:, chosen])
+        others = eliminate(left[:, :n_rest], left[:, n_rest:], widths[1:], penalties[1:, chosen])
         fitted[own, chosen] = solved[:, n_rest:] - solved[:, :n_rest] @ others
         fitted[rest, chosen] = others
     return fitted

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 
 from fvax.kernels.linalg import squares
+from fvax.kernels.shapley.precedence import Precedence
 
 MAX_STORED = 2**23
 _BATCH = 2**13  # coalitions
@@ -64,12 +65,14 @@ class Gains:
     values: np.ndarray
     targets: np.ndarray | None = None
 
-    def by_direction(self) -> np.ndarray:
-        if self.targets is None:
-            return self.values
-        count, rows, rank = self.values.shape
-        flat = self.values.reshape(count * rows, rank) @ self.targets
-        return squares(flat.reshape(count, rows, flat.shape[1]))
+
+def by_direction(values: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
+    """(coalition, direction) gains, from either form that `Gains` holds them in."""
+    if targets is None:
+        return values
+    count, rows, rank = values.shape
+    flat = values.reshape(count * rows, rank) @ targets
+    return squares(flat.reshape(count, rows, flat.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Played:
         table = np.zeros((len(stored), len(self.share)))
         for own in self.gains:
             rows = own.positions if isinstance(own.directions, slice) else own.positions[:, None]
-            table[rows, own.directions] += own.by_direction()
+            table[rows, own.directions] += by_direction(own.values, own.targets)
         return self._accumulated(table).T
 
     def ranks(self, stored: Coalitions) -> np.ndarray:
@@ -124,20 +127,28 @@ class Played:
         return steps if (np.diff(self.order) > 0).all() else steps[position]
 
 
-def shapley_values(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+def shapley_values(values: np.ndarray, stored: Coalitions, order: Precedence | None) -> np.ndarray:
     """(..., group) shares, from a whole table of (..., coalition) values."""
     shares = np.zeros((*values.shape[:-1], stored.n_groups))
     for start in range(0, len(stored), _BATCH):
         masks = np.arange(start, min(start + _BATCH, len(stored)))
         inside, outside = shapley_weights(stored.n_groups)[np.bitwise_count(masks)].T[..., None]
-        weights = np.where(members(masks, stored.n_groups), inside, outside)
+        member = members(masks, stored.n_groups)
+        weights = np.asarray(np.where(member, inside, outside))
+        if order:
+            free, bound = order.tilts(member)
+            bound *= weights[:, order.bound]
+            weights *= free[:, None]
+            weights[:, order.bound] = bound
         shares += values[..., start : start + _BATCH] @ weights
     return shares
 
 
-def nonnegative_shares(values: np.ndarray, stored: Coalitions) -> np.ndarray:
+def nonnegative_shares(
+    values: np.ndarray, stored: Coalitions, order: Precedence | None
+) -> np.ndarray:
     """Shares of in-sample R², which only rounding takes below zero."""
-    return np.maximum(shapley_values(values, stored), 0)
+    return np.maximum(shapley_values(values, stored, order), 0)
 
 
 @cache
@@ -147,9 +158,14 @@ def shapley_weights(n_players: int) -> np.ndarray:
     return np.array([[0, *chance], [-each for each in chance] + [0]], float).T
 
 
-def alone(values: np.ndarray, stored: Coalitions) -> np.ndarray:
-    return np.maximum(values[..., stored.single] - values[..., :1], 0)
+def alone(values: np.ndarray, stored: Coalitions, order: Precedence | None) -> np.ndarray:
+    """Each group's gain when it enters as early as it may. An order needs a whole table."""
+    before = order.first @ stored.single if order else np.zeros(1, int)
+    return np.maximum(values[..., before + stored.single] - values[..., before], 0)
 
 
-def unique(values: np.ndarray, stored: Coalitions) -> np.ndarray:
-    return np.maximum(values[..., -1:] - values[..., stored.all_but], 0)
+def unique(values: np.ndarray, stored: Coalitions, order: Precedence | None) -> np.ndarray:
+    """The same, when it enters as late as it may."""
+    before = order.last @ stored.single if order else stored.all_but
+    joined = before + stored.single if order else [-1]
+    return np.maximum(values[..., joined] - values[..., before], 0)

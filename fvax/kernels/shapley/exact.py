@@ -12,7 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from fvax.kernels.inference.adjustment import stretch
-from fvax.kernels.shapley.coalitions import Coalitions, Gains, Played, members, shapley_weights
+from fvax.kernels.shapley.coalitions import (
+    Coalitions,
+    Gains,
+    Played,
+    by_direction,
+    members,
+    shapley_weights,
+)
 from fvax.kernels.shapley.game import Game
 from fvax.kernels.shapley.nodes import Gain, GramNodes, RootNodes
 
@@ -54,7 +61,7 @@ def exact_shares(games: list[Game]) -> np.ndarray:
     shares = np.zeros((len(games), games[0].n_directions, len(games[0].order)))
     alike: dict[Hashable, list[int]] = {}
     for i, game in enumerate(games):
-        apart = game.tied.any() or game.targets is not None
+        apart = game.tied.any() or game.targets is not None or game.given.count
         alike.setdefault(i if apart else tuple(game.widths), []).append(i)
     for indices in alike.values():
         root = GramNodes(np.concatenate([games[i].root.table for i in indices]))
@@ -77,7 +84,8 @@ class _Tree:
         piece: tuple[int, int],
         limit: int,
     ) -> None:
-        self.game, self.stored, self.piece, self.limit = game, stored, piece, limit
+        self.game, self.stored, self.limit = game, stored, limit
+        self.piece = piece[0] << game.given.count, piece[1] + game.given.count
         self.root: Nodes = game.fine[0] if game.fine else game.root
         self.widths = game.fine[1] if game.fine else game.widths
         self.n_games, self.n_groups = len(self.root.table), len(self.widths)
@@ -86,29 +94,69 @@ class _Tree:
         # (measure, rank) what a coalition's value is multiplied by: 1, and the formula's stretch.
         self.factors = np.ones((1, self.full_rank + 1))
         if adjusted and fit:
-            by_rank = stretch(np.arange(fit.rank + 1) + fit.covariate_rank, fit.n_rows)
+            ranks = np.arange(fit.rank + 1) + fit.covariate_rank + game.given.rank
+            by_rank = stretch(ranks, fit.n_rows)
             self.factors = np.vstack([self.factors, by_rank])
         size = game.n_directions if game.targets is None else game.n_carried**2
-        self.sums = np.zeros((len(self.factors), self.n_groups, size))
+        # A group that an order binds has weights of its own, and a further row for their sums.
+        self.bound = game.precedence.bound if game.precedence else np.empty(0, int)
+        self.sums = np.zeros((len(self.factors), self.n_groups + len(self.bound), size))
         self.gains: list[Gains] = []
         if stored is not None and not stored.whole:
             self.margins = stored.member[:, game.order] @ (1 << np.arange(self.n_groups))
 
     def shares(self) -> np.ndarray:
         """(measure, direction, group)."""
-        empty = np.zeros(1, np.int64)
-        of_factors = self._play(self.root, empty, empty, 0)[:, 2:, 0]
-        shares = self.game.shares(self.sums)
-        if len(shares) > 1 and (fit := self.game.fit):
+        game, given = self.game, self.game.given
+        nodes, gain, rank = self._enter_given()
+        masks = np.array([given.bits])
+        weights = self._play(nodes, masks, np.array([rank]), given.count)[..., 0]
+        leading = np.where(members(masks, given.count), weights[:, :1], weights[:, 1:2])
+        rows = np.argsort(game.order)
+        rows[self.bound] = self.n_groups + np.arange(len(self.bound))
+        # What a constant value would give each group, times the measure's factors.
+        of_factors = np.hstack([leading, weights[:, 2:]])[:, rows, None]
+        shares = game.shares(self.sums[:, rows])
+        if given.count:
+            shares += of_factors * gain
+            self._keep_given(gain, given.rank + rank)
+        if len(shares) > 1 and (fit := game.fit):
             # The adjusted value is 1 - factor * (1 - covariate_r2 - gain), and the 1 has no share.
-            shares[1] -= of_factors[1, :, None] * (1 - fit.covariate_r2)
-        return shares[:, np.argsort(self.game.order)].mT
+            shares[1] -= of_factors[1] * (1 - fit.covariate_r2)
+        return shares.mT
+
+    def _enter_given(self) -> tuple[Nodes, np.ndarray | float, int]:
+        """The node of the game's given groups, their whole gain, and their columns' rank."""
+        game, nodes, gain, rank = self.game, self.root, self.game.given.gain, 0
+        for depth in range(game.given.count):
+            nodes, factors, added = nodes.branch(self.widths[depth], game.tied[depth])
+            side = game.given.bits >> depth & 1
+            nodes = nodes[side : side + 1]
+            if side:
+                gain = gain + by_direction(self._payoff(factors, 1), game.targets)[0]
+                rank = min(rank + int(np.sum(added)), self.full_rank)
+        return nodes, gain, rank
+
+    def _keep_given(self, gain: np.ndarray | float, rank: int) -> None:
+        if self.stored is None or self.piece[0]:
+            return
+        given = self.game.given
+        if self.stored.whole:  # steps add up along a path, so other games' nodes take this back
+            later = range(given.bits.bit_length(), given.count)
+            positions = np.array([given.bits, *(given.bits | 1 << depth for depth in later)])
+            signs = np.array([1] + [-1] * len(later))
+        else:
+            positions = np.flatnonzero(self.game.counts(self.stored.member))
+            signs = np.ones(len(positions), int)
+        values = np.outer(signs, np.broadcast_to(gain, self.game.n_directions))
+        self.gains.append(Gains(positions, signs * rank, self.game.directions, values))
 
     def _play(self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, start: int) -> np.ndarray:
         """Play the subtrees of these nodes, for their (measure, 2 + later group, node) weights.
 
         Those say what all the coalitions below a node count toward the share of an earlier group
-        that the node has, of one that it lacks, and of each group still to come.
+        that the node has, of one that it lacks, and of each group still to come. The groups that an
+        order binds follow once more, with the weights that hold for them.
         """
         (bits, fixed), trail = self.piece, []
         for depth in range(start, self.n_groups):
@@ -141,7 +189,9 @@ class _Tree:
     ) -> np.ndarray | None:
         """As `_play`, for a stack that has saturated nodes or is too large; None for any other."""
         count = len(masks)
-        if depth and self.game.tied.any() and (full := ranks >= self.full_rank).any():
+        # Under an order, even a group that gains nothing changes the others' weights.
+        may_skip = depth and self.game.tied.any() and not len(self.bound)
+        if may_skip and (full := ranks >= self.full_rank).any():
             going = np.flatnonzero(~(full & nodes.spent()))
             if len(going) < count:
                 # A saturated node gains nothing more. One piece alone answers for its coalitions.
@@ -170,6 +220,11 @@ class _Tree:
         weights = np.zeros((len(self.factors), 2 + self.n_groups - depth, len(masks)))
         by_size = shapley_weights(depth).T.take(np.bitwise_count(masks), axis=1)
         np.multiply(self.factors.take(ranks, axis=1)[:, None], by_size, out=weights[:, :2])
+        if precedence := self.game.precedence:
+            member = members(masks, depth)[:, np.argsort(self.game.order)]
+            free, bound = precedence.tilts(member)
+            own = np.where(member[:, self.bound].T, weights[:, :1], weights[:, 1:]) * bound.T
+            return np.hstack([weights * free, own])
         return weights
 
     def _payoff(self, gain: Gain, count: int) -> np.ndarray:

@@ -7,8 +7,9 @@ from math import prod
 import numpy as np
 
 from fvax.kernels.linalg import pivoted_root, span
-from fvax.kernels.regression import Regression, side_by_side
+from fvax.kernels.regression import Regression, net_of_covariates, side_by_side
 from fvax.kernels.shapley.nodes import GramNodes, RootNodes
+from fvax.kernels.shapley.precedence import Precedence
 from fvax.kernels.tolerances import NO_SHARE, WEAK
 
 _IN_CACHE = 2**16  # numbers
@@ -20,10 +21,35 @@ class Players:
 
     group_of: np.ndarray
     count: int
+    labels: tuple[int, ...] = ()  # the group of each label that is kept as codes
+    precedence: Precedence | None = None
 
     @property
     def widths(self) -> np.ndarray:
         return np.bincount(self.group_of, minlength=self.count)
+
+    @property
+    def coded(self) -> list[int]:
+        """The groups that have such labels."""
+        return sorted(set(self.labels))
+
+    def taken(self, bits: int) -> list[int]:
+        """Those of them that a bit mask marks."""
+        return [group for i, group in enumerate(self.coded) if bits >> i & 1]
+
+
+@dataclass(frozen=True)
+class Given:
+    """Labels that are kept as codes are absorbed before the tree, which never sees them.
+
+    So there is a game for each set of their groups, worth 0 in all coalitions that have another
+    set. These games sum to the whole one.
+    """
+
+    count: int = 0  # of those groups, which lead the elimination order
+    bits: int = 0  # the ones that this game has
+    gain: np.ndarray | float = 0.0  # (direction,) what their labels gain
+    rank: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +70,8 @@ class Game:
     targets: np.ndarray | None = None
     # Which of how many repeats of a fold it is. The repeats share out the draws of a sampled game.
     repeat: tuple[int, int] = (0, 1)
+    given: Given = Given()
+    precedence: Precedence | None = None
 
     @property
     def n_carried(self) -> int:
@@ -54,6 +82,11 @@ class Game:
     def n_directions(self) -> int:
         carried = len(self.root.table) * self.n_carried
         return carried if self.targets is None else self.targets.shape[1]
+
+    def counts(self, member: np.ndarray) -> np.ndarray:
+        """(...,) whether (..., group) coalitions are among those that this game gives a value."""
+        own = member[..., self.order[: self.given.count]]
+        return own @ (1 << np.arange(self.given.count)) == self.given.bits
 
     def shares(self, operators: np.ndarray) -> np.ndarray:
         """(..., direction) from what the game has summed, as (..., carried) or (..., rank²)."""
@@ -72,15 +105,27 @@ def widest_first(players: Players) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The elimination order, the groups' widths in it, and the columns in it."""
     widths = players.widths
     order = np.argsort(-widths, kind="stable")
+    order = np.append(players.coded, order[~np.isin(order, players.coded)]).astype(int)
     return order, widths[order], np.argsort(np.argsort(order)[players.group_of], kind="stable")
 
 
-def in_sample_game(fits: Sequence[Regression], players: Players, by_operators: bool) -> Game:
-    """The game on in-sample R² beyond the covariates', for one or more chunks of directions."""
-    fit = side_by_side(fits)
-    if not by_operators:
-        return _game(fit, players)
-    return replace(_game(replace(fit, y=np.eye(fit.rank)), players), fit=fit, targets=fit.y)
+def in_sample_games(fits: Sequence[Regression], players: Players, by_operators: bool) -> list[Game]:
+    """The games that sum to in-sample R² beyond the covariates', for some chunks of directions."""
+    games, n_coded = [], len(players.coded)
+    for bits in range(2**n_coded):
+        mask = sum(1 << i for i, group in enumerate(players.labels) if group in players.taken(bits))
+        fit = side_by_side([own.given[mask] for own in fits] if n_coded else fits)
+        if not bits:
+            bare = fit
+        gain, rank = fit.covariate_r2 - bare.covariate_r2, fit.covariate_rank - bare.covariate_rank
+        fit = net_of_covariates(fit, bare)
+        game = _game(replace(fit, y=np.eye(fit.rank)) if by_operators else fit, players)
+        given = Given(n_coded, bits, gain, rank) if n_coded else Given()
+        targets = fit.y if by_operators else None
+        games.append(
+            replace(game, fit=fit, targets=targets, given=given, precedence=players.precedence)
+        )
+    return games
 
 
 def _game(fit: Regression, players: Players) -> Game:

@@ -8,13 +8,16 @@ from fvax.kernels.inference.adjustment import Jackknife, by_formula
 from fvax.kernels.regression import Regression
 from fvax.kernels.ridge.held_out import Fold
 from fvax.kernels.shapley.coalitions import Coalitions, Played
-from fvax.kernels.shapley.game import Game
+from fvax.kernels.shapley.game import Game, Players
+from fvax.kernels.shapley.precedence import Precedence
 
 
 def has_columns(games: list[Game]) -> np.ndarray:
     """(group,) whether each adds any rank to the covariates, in the in-sample game."""
-    (game,) = games
-    return game.widths[np.argsort(game.order)] > 0
+    game = games[0]
+    by_labels = [games[1 << depth].given.rank for depth in range(game.given.count)]
+    ranks = game.widths + np.pad(by_labels, (0, len(game.order) - len(by_labels)))
+    return ranks[np.argsort(game.order)] > 0
 
 
 def in_sample_shares(played: Played, fit: Regression, present: np.ndarray) -> np.ndarray:
@@ -66,30 +69,37 @@ def fold_r2(folds: Sequence[Fold]) -> np.ndarray:
     return np.array([held_out_r2([fold]) for fold in folds])
 
 
-def held_out_covariate_r2(folds: Sequence[Fold], n_covariates: int) -> np.ndarray:
-    return held_out_r2(folds, covariates_only=True) * bool(n_covariates) + 0.0
+def held_out_covariate_r2(folds: Sequence[Fold], has_covariates: bool) -> np.ndarray:
+    return held_out_r2(folds, covariates_only=True) * has_covariates + 0.0
 
 
 def held_out_shares(
-    played: Played, folds: Sequence[Fold], n_covariates: int, present: np.ndarray
+    played: Played,
+    folds: Sequence[Fold],
+    has_covariates: bool,
+    present: np.ndarray,
+    players: Players,
 ) -> np.ndarray:
-    """Without covariates the empty coalition is worth 0, so groups share the intercept's cost."""
+    """Without covariates the empty set is worth 0, so the first group pays for the intercept."""
     intercept = held_out_r2(folds, covariates_only=True) - held_out_covariate_r2(
-        folds, n_covariates
+        folds, has_covariates
     )
     present = present | ~present.any()
-    spread = intercept[:, None] / present.sum()
-    return (played.share / _total(folds)[:, None] + spread) * present
+    order = players.precedence and Precedence.of(players.precedence.after[present][:, present])
+    shares = played.share / _total(folds)[:, None]
+    leading = order.chances_of_leading() if order else 1 / present.sum()
+    shares[:, present] += intercept[:, None] * leading
+    return shares * present
 
 
 def held_out_values(
     played: Played,
     folds: Sequence[Fold],
-    n_covariates: int,
+    has_covariates: bool,
     present: np.ndarray,
     stored: Coalitions,
 ) -> np.ndarray:
-    fitted = stored.member[:, present | ~present.any()].any(1) | bool(n_covariates)
+    fitted = stored.member[:, present | ~present.any()].any(1) | has_covariates
     base = held_out_r2(folds, covariates_only=True)
     return (played.values(stored) / _total(folds)[:, None] + base[:, None]) * fitted
 

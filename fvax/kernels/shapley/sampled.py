@@ -17,6 +17,7 @@ from fvax.kernels.linalg import diagonal, factor_and_solve, solve_lower
 from fvax.kernels.shapley.coalitions import Coalitions, Gains, Played
 from fvax.kernels.shapley.game import Game
 from fvax.kernels.shapley.nodes import GramNodes
+from fvax.kernels.shapley.precedence import Precedence
 from fvax.kernels.tolerances import DEPENDENT, REGULAR
 
 _MAX_DRAW = 256  # orderings; past this many groups, a draw is only part of a square
@@ -29,8 +30,8 @@ def draw_size(n_groups: int) -> int:
     return min(n_groups + n_groups % 2, _MAX_DRAW)
 
 
-def orderings(n_groups: int, seed: int, draw: int) -> np.ndarray:
-    """(ordering, position) permutations of the groups, each uniformly random."""
+def orderings(n_groups: int, seed: int, draw: int, order: Precedence | None = None) -> np.ndarray:
+    """(ordering, position) permutations of the groups, each uniform among the admissible ones."""
     rng = generator(seed, Stream.ORDERINGS, draw)
     half = (n_groups + 1) // 2
     front = rng.permutation(half) + half * rng.integers(2, size=half)
@@ -38,7 +39,8 @@ def orderings(n_groups: int, seed: int, draw: int) -> np.ndarray:
     shifts = rng.permutation(half)[: draw_size(n_groups) // 2]
     square = rng.permutation(2 * half)[(shifts[:, None] + offsets) % (2 * half)]
     forward = square[square < n_groups].reshape(-1, n_groups)  # an odd count has a dummy to drop
-    return np.vstack([forward, forward[:, ::-1]])
+    both = np.vstack([forward, forward[:, ::-1]])
+    return order.arrange(both, rng) if order else both
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,9 @@ def play_sampled(
     # Applying operators costs as much as a draw, so they are first summed over several.
     by_operators = any(game.targets is not None for game in games)
     n_batches = min(len(draws), _OPERATOR_BATCHES) if by_operators else len(draws)
+    order = games[0].precedence if games else None
     for batch in (draws[start::n_batches] for start in range(n_batches)):
-        square = np.vstack([orderings(shape[1], seed, draw) for draw in batch])
+        square = np.vstack([orderings(shape[1], seed, draw, order) for draw in batch])
         shares = np.zeros((2, *shape))
         for game in games:
             if weight := _weight(game, batch[0], draws.stop):
@@ -93,8 +96,23 @@ def play_margins(games: list[Game], shape: tuple[int, int], stored: Coalitions) 
                 table[stored.single[batch[:, 0]]] = prefix[:, 1]
                 table[stored.all_but[batch[:, -1]]] = prefix[:, -2]
                 table[-1] = prefix[0, -1]
-        found.append(Gains(np.arange(len(stored)), ranks, game.directions, gains))
+        own = np.flatnonzero(game.counts(stored.member))
+        found.append(Gains(own, ranks[own], game.directions, gains[own]))
     return Played(np.zeros(shape), np.zeros(shape), tuple(found))
+
+
+def play_ends(games: list[Game], shape: tuple[int, int]) -> np.ndarray:
+    """(direction, 2, group) gains when each enters as early, and as late, as the order allows."""
+    order = games[0].precedence or Precedence(np.zeros((shape[1],) * 2, bool))
+    before, groups = np.vstack([order.first, order.last]), np.tile(np.arange(shape[1]), 2)
+    square = np.argsort(2 * ~before - (groups[:, None] == np.arange(shape[1])), axis=1)
+    steps, places = np.zeros((len(square), shape[0])), before.sum(1)
+    for game in map(_with_directions, games):
+        start = 0
+        for batch, gains, _ in _prefixes(game, square):
+            at = np.arange(start, start := start + len(batch))
+            steps[at] += _steps(game, batch, gains)[np.arange(len(batch)), places[at]]
+    return np.maximum(steps.T.reshape(shape[0], 2, -1), 0)
 
 
 def _weight(game: Game, draw: int, n_draws: int) -> float:
@@ -115,10 +133,11 @@ def _by_directions(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray
     """(measure, direction, group) sums over these orderings."""
     sums = np.zeros((1 + adjusted, game.n_directions, square.shape[1]))
     for batch, gains, ranks in _prefixes(game, square):
-        sums[0] += _by_group(batch, gains)
+        sums[0] += _by_group(game, batch, gains)
         if adjusted and (fit := game.fit):
             rank = ranks[..., None] + fit.covariate_rank
-            sums[1] += _by_group(batch, by_formula(gains + fit.covariate_r2, rank, fit.n_rows))
+            values = by_formula(gains + fit.covariate_r2, rank, fit.n_rows)
+            sums[1] += _by_group(game, batch, values)
     return sums
 
 
@@ -156,10 +175,18 @@ def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
     return sums
 
 
-def _by_group(batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
-    """(direction, group) sums of the steps between (ordering, prefix, direction) values."""
-    steps = np.diff(prefixes, axis=1)
+def _by_group(game: Game, batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
+    """(direction, group) sums of the `_steps`."""
+    steps = _steps(game, batch, prefixes)
     return steps[np.arange(len(batch))[:, None], np.argsort(batch, axis=1)].sum(0).T
+
+
+def _steps(game: Game, batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:
+    """The steps between (ordering, prefix, direction) values, as far as this game gives them."""
+    if game.given.count:
+        member = np.argsort(batch, axis=1)[:, None] < np.arange(prefixes.shape[1])[:, None]
+        prefixes = np.where(game.counts(member)[..., None], prefixes, 0)
+    return np.diff(prefixes, axis=1)
 
 
 def _prefixes(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
@@ -170,10 +197,12 @@ def _prefixes(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]
         else:
             steps = _held_out_steps(game.root.test[0], columns, lower, whitened)
         gains = _cumulate(steps, ends)
+        if game.given.count:
+            gains += game.given.gain
         if fit := game.fit:  # the whole bank's figures are known exactly
             gains[:, -1] = fit.r2 - fit.covariate_r2
             gains[..., np.isnan(fit.r2)] = np.nan
-        yield batch, gains, ranks
+        yield batch, gains, ranks + game.given.rank
 
 
 def _factored(game: Game, square: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

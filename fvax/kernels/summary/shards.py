@@ -11,7 +11,9 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
+from fvax.kernels.absorption import Gram
 from fvax.kernels.linalg import squares
 from fvax.kernels.summary.conditioning import (
     Conditioning,
@@ -20,6 +22,7 @@ from fvax.kernels.summary.conditioning import (
     condition,
     strong_columns,
 )
+from fvax.kernels.summary.levels import Coding, LevelSums, References
 from fvax.kernels.summary.moments import Moments
 
 # Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
@@ -36,6 +39,7 @@ class Rows:
     design: Sequence[np.ndarray]
     targets: np.ndarray
     weights: np.ndarray | None
+    codes: Sequence[np.ndarray] = ()  # (n, .) in parts, of the labels that have no columns
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -97,6 +101,7 @@ class Summary:
     conditioning: Conditioning
     # (shard, encoder, latent, latent) products within each encoder, until directions are chosen.
     target_blocks: np.ndarray | None = None
+    levels: LevelSums | None = None  # of the labels that are kept as codes
 
     def subset(self, chosen: np.ndarray) -> Moments:
         """The moments of the shards marked in the boolean `chosen`."""
@@ -119,10 +124,41 @@ class Summary:
         y = _take(self.shards.y, rows)
         return _take(self.shards.x, rows).T @ y, squares(y)
 
+    def gram(self, chosen: np.ndarray | None = None) -> Gram:
+        """The products among the basis and the levels, over these shards or all."""
+        xx = (self.total if chosen is None else self.subset(chosen)).xx
+        if self.levels is None:
+            return Gram(xx, xx[:, :0], xx[:0], sparse.csr_array((0, 0)), np.empty(0, int))
+        zz, zx = self.levels.design_products(chosen)
+        return Gram(xx, zx.T, zx, zz, self.levels.coding.label)
+
+    def products(self, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Their (column, target) products with the targets, and the targets' squares."""
+        xy, yy = (self.total.xy, self.total.yy) if chosen is None else self.target_products(chosen)
+        return xy if self.levels is None else np.vstack(
+            [xy, self.levels.target_products(chosen)]
+        ), yy
+
+    def design_gram(self, references: References, chosen: np.ndarray | None = None) -> Gram:
+        """As `gram`, for the design's own columns and their references."""
+        gram, mix = self.gram(chosen), references.conditioning(self.conditioning).mix
+        if mix is None:
+            return gram
+        zx = gram.zx @ mix
+        return replace(gram, xx=mix.T @ gram.xx @ mix, xz=zx.T, zx=zx)
+
+    def design_products(
+        self, references: References, chosen: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `products`, for those columns."""
+        (xy, yy), mix = self.products(chosen), references.conditioning(self.conditioning).mix
+        return xy if mix is None else np.vstack([mix.T @ xy[: len(mix)], xy[len(mix) :]]), yy
+
     def with_shards(self, shard: np.ndarray) -> "Summary":
         """Kept rows, now with the (n,) shard of each."""
         assert isinstance(self.shards, KeptRows)
-        return replace(self, shards=replace(self.shards, shard=shard))
+        levels = self.levels and replace(self.levels, shard=shard)
+        return replace(self, shards=replace(self.shards, shard=shard), levels=levels)
 
 
 def tabulate(summary: Summary, n_shards: int) -> Summary:
@@ -136,16 +172,23 @@ def tabulate(summary: Summary, n_shards: int) -> Summary:
     return summary
 
 
-def keep_rows(rows: Rows, origins: tuple[Origin, Origin]) -> Summary:
+def keep_rows(rows: Rows, origins: tuple[Origin, Origin], coding: Coding) -> Summary:
     """Summarise all the rows by keeping them."""
     x, y = rows.shifted(origins)
     x, gram, conditioning = condition(x, origins[0])
     counted = Moments.of(x[:, :1], y)
-    return Summary(replace(counted, xx=gram, xy=x.T @ y), KeptRows(x, y), conditioning)
+    levels = LevelSums.of_rows(coding, rows.codes, x, y) if coding.sizes else None
+    total = replace(counted, xx=gram, xy=x.T @ y)
+    return Summary(total, KeptRows(x, y), conditioning, levels=levels)
 
 
 def accumulate(
-    rows: Rows, origins: tuple[Origin, Origin], shard: np.ndarray, n_shards: int, n_blocks: int
+    rows: Rows,
+    origins: tuple[Origin, Origin],
+    coding: Coding,
+    shard: np.ndarray,
+    n_shards: int,
+    n_blocks: int,
 ) -> Summary | None:
     """Summarise a chunk of rows by shard; None if they have no weight.
 
@@ -157,15 +200,18 @@ def accumulate(
         return None
     conditioning = Conditioning.own(np.diag(gram), origins[0])
     strong = strong_columns(gram, conditioning.noise)
+    if len(strong) == len(gram) and not coding.sizes:
+        return _of_shards(shards, conditioning, blocks, None)
+    x, y = rows.shifted(origins)
     if len(strong) < len(gram):
-        x, y = rows.shifted(origins)
         x, conditioning = complete(x, strong, gram[np.ix_(strong, strong)], conditioning)
         if x.shape[1] == len(strong):
             xx = shards.xx.take(strong, axis=1).take(strong, axis=2)
             shards = replace(shards, xx=xx, xy=shards.xy[:, strong])
         else:
             shards = KeptRows(x, y, shard).by_shard(n_shards)
-    return _of_shards(shards, conditioning, blocks)
+    levels = LevelSums.of_rows(coding, rows.codes, x, y).by_shard(shard) if coding.sizes else None
+    return _of_shards(shards, conditioning, blocks, levels)
 
 
 def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summary | None:
@@ -179,7 +225,8 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
     if first.conditioning.mix is None and second.conditioning.mix is None:
         total = first.total + second.total
         conditioning = Conditioning.own(np.diag(total.xx), origin)
-        return Summary(total, first.shards + second.shards, conditioning, blocks)
+        levels = first.levels and second.levels and first.levels + second.levels
+        return Summary(total, first.shards + second.shards, conditioning, blocks, levels)
     # A chunk's triangular factor stands in for its rows, so the joint basis needs no second pass.
     roots = [np.linalg.cholesky(chunk.total.xx).T for chunk in (first, second)]
     stand_ins = [
@@ -187,9 +234,12 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
         for root, chunk in zip(roots, (first, second), strict=True)
     ]
     joint, _, conditioning = condition(np.vstack(stand_ins), origin)
-    changes = map(np.linalg.solve, roots, np.split(joint, [len(roots[0])]))
-    shards = first.shards.rebased(next(changes)) + second.shards.rebased(next(changes))
-    return _of_shards(shards, conditioning, blocks)
+    changes = list(map(np.linalg.solve, roots, np.split(joint, [len(roots[0])])))
+    shards = first.shards.rebased(changes[0]) + second.shards.rebased(changes[1])
+    levels = None
+    if first.levels and second.levels:
+        levels = first.levels.rebased(changes[0]) + second.levels.rebased(changes[1])
+    return _of_shards(shards, conditioning, blocks, levels)
 
 
 def with_weight(summary: Summary | None) -> Summary:
@@ -227,8 +277,10 @@ def _sum_of(sums: np.ndarray, shards: np.ndarray) -> np.ndarray:
     return total
 
 
-def _of_shards(shards: Moments, conditioning: Conditioning, blocks: np.ndarray | None) -> Summary:
-    return Summary(shards.map(lambda sums: sums.sum(0)), shards, conditioning, blocks)
+def _of_shards(
+    shards: Moments, conditioning: Conditioning, blocks: np.ndarray | None, levels: LevelSums | None
+) -> Summary:
+    return Summary(shards.map(lambda sums: sums.sum(0)), shards, conditioning, blocks, levels)
 
 
 def _shard_sums(
