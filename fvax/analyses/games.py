@@ -12,7 +12,7 @@ from fvax.inputs import Bank, Study
 from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.ridge.held_out import band_of
 from fvax.kernels.shapley.coalitions import Coalitions
-from fvax.kernels.shapley.cost import Size
+from fvax.kernels.shapley.cost import Size, absorbing
 from fvax.kernels.shapley.game import Players
 
 MAX_EXACT_GROUPS = 30
@@ -69,7 +69,11 @@ def choose_games(
         if hoped[0] != feared[0] or (in_memory and hoped != feared):
             exact = [_as_found(own, design) for own, design in zip(exact, designs, strict=False)]
         plays = exact if verdict(exact)[0] else sampled
-    if (seconds := _seconds(study, sample, plays)) > _SLOW:
+    # Labels that are kept as codes cost either kind of game the same.
+    coded = (*study.covariates.coded_sizes, *banks[0].coded_sizes)
+    n_fits = len(banks) * (1 + _n_refits(study, sample) + study.options.n_bootstrap)
+    seconds = _seconds(study, sample, plays) + n_fits * absorbing(coded, sum(chunks)) / 1e9
+    if seconds > _SLOW:
         warn(_slow(plays[0], seconds))
     return plays
 
@@ -84,10 +88,15 @@ def _one_game(play: Play) -> float:
     return play.work(play.by_operators) / 1e9
 
 
+def _n_refits(study: Study, sample: Sample) -> int:
+    plan = sample.resampling.plan
+    return len(plan.parts) if plan.unit != "row" or study.weights is not None else 0
+
+
 def _seconds(study: Study, sample: Sample, plays: Sequence[Play]) -> float:
     """All the games of a whole result, on one core."""
     options, plan, seconds = study.options, sample.resampling.plan, 0.0
-    refits = len(plan.parts) if plan.unit != "row" or study.weights is not None else 0
+    refits = _n_refits(study, sample)
     for play in plays:
         replicates: float = options.n_bootstrap
         if isinstance(play, SampledPlay):

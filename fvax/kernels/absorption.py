@@ -4,13 +4,14 @@ The levels of one label are orthogonal, so the widest is eliminated by a divisio
 labels need a dense factor, or iteration.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from fvax.kernels.linalg import diagonal, least_squares, pivoted_root, reciprocal
+from fvax.kernels.linalg import diagonal, dots, least_squares, pivoted_root, reciprocal
 from fvax.kernels.tolerances import DEPENDENT, DEPENDENT_AFTER_ELIMINATION, NO_VARIANCE
 
 # A level that meets over this share of the other labels' levels is multiplied as a dense column.
@@ -18,6 +19,9 @@ _CROWDED = 1 / 30
 # A dense product does about this many operations in the time that a sparse one takes for one.
 _DENSE_RATE = 8
 _FEWEST_ITERATIONS = 20  # worth trying
+_AT_ONCE = 128  # columns, which then stay in cache
+ROUGH = 1e-5  # a relative residual that single precision reaches
+_NO_LEVELS = sparse.csr_array((0, 0))
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Gram:
     zx: np.ndarray
     zz: sparse.csr_array
     label: np.ndarray  # (level among the rows,) the label that it belongs to
+
+    @classmethod
+    def of_dense(cls, xx: np.ndarray) -> "Gram":
+        return cls(xx, xx[:, :0], xx[:0], _NO_LEVELS, np.empty(0, int))
 
     def __len__(self) -> int:
         return len(self.xx) + len(self.zx)
@@ -51,7 +59,8 @@ class Gram:
         k = len(self.xx)
         (x1, z1), (x2, z2) = ((at[at < k], at[at >= k] - k) for at in (rows, columns))
         xx, xz, zx = self.xx[x1][:, x2], self.xz[x1][:, z2], self.zx[:, x2][z1]
-        return Gram(xx, xz, zx, self.zz[z1][:, z2], self.label[z1])
+        zz = self.zz[z1][:, z2] if len(self.label) else self.zz
+        return Gram(xx, xz, zx, zz, self.label[z1])
 
     def diagonal(self) -> np.ndarray:
         return np.append(diagonal(self.xx), self.zz.diagonal())
@@ -143,21 +152,39 @@ class Levels:
         budget = int(2 * k**2 * (k + 2 * m) / each)
         if budget < _FEWEST_ITERATIONS:
             return None
-        found, left, heading = np.zeros(right.shape), right.copy(), right.copy()
-        error = np.einsum("ij,ij->j", left, left)
-        enough = error * tolerance**2
-        for _ in range(budget):
-            if not (going := error > enough).any():
-                return found
-            image = self.link @ (back @ heading)
-            np.subtract(heading, image, out=image)
-            if self.among.nnz:
-                image += self.among @ heading
-            curve = np.einsum("ij,ij->j", heading, image)
-            step = error * reciprocal(curve, going & (curve > 0))
-            left -= np.multiply(image, step, out=image)
-            found += np.multiply(heading, step, out=image)
-            error, before = np.einsum("ij,ij->j", left, left), error
-            heading *= error * reciprocal(before, going)
-            heading += left
-        return None
+        dtype = np.float32 if tolerance >= ROUGH else np.float64
+        link, back, among = (own.astype(dtype) for own in (self.link, back, self.among))
+        norms, found = np.sqrt(dots(right, right)), np.empty(right.shape)
+        unit = reciprocal(norms, norms > 0)
+
+        def times(values: np.ndarray) -> np.ndarray:
+            image = link @ (back @ values)
+            np.subtract(values, image, out=image)
+            return image + among @ values if among.nnz else image
+
+        for at in (slice(start, start + _AT_ONCE) for start in range(0, m, _AT_ONCE)):
+            own = _conjugate_gradients(
+                times, (right[:, at] * unit[at]).astype(dtype), tolerance, budget
+            )
+            if own is None:
+                return None
+            found[:, at] = own * norms[at]
+        return found
+
+
+def _conjugate_gradients(
+    times: Callable[[np.ndarray], np.ndarray], left: np.ndarray, tolerance: float, budget: int
+) -> np.ndarray | None:
+    """Solve for all the unit-norm columns of `left` at once, which SciPy's solver cannot."""
+    found, heading, error = np.zeros_like(left), left.copy(), dots(left, left)
+    for _ in range(budget):
+        if not (going := error > tolerance**2).any():
+            return found
+        curve = dots(heading, image := times(heading))
+        step = (error * reciprocal(curve, going & (curve > 0))).astype(left.dtype)
+        left -= np.multiply(image, step, out=image)
+        found += np.multiply(heading, step, out=image)
+        error, before = dots(left, left), error
+        heading *= (error * reciprocal(before, going)).astype(left.dtype)
+        heading += left
+    return None

@@ -23,6 +23,11 @@ def squares(columns: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...ij->...j", columns, columns)
 
 
+def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each pair of columns' product: (n, k), (n, k) -> (k,)."""
+    return np.einsum("ij,ij->j", first, second)
+
+
 def reciprocal(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     """1 / values where `where` holds, and 0 elsewhere."""
     return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=where)

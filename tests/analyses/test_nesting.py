@@ -113,6 +113,16 @@ def test_any_stated_order_equals_brute_force(seed):
     xr.testing.assert_allclose(drawn[["alone", "unique"]], exact[["alone", "unique"]], atol=1e-9)
 
 
+def test_a_sampled_game_with_codes_has_the_intervals_of_the_exact_one():
+    latent, table = cells(2, 300, 3600)
+    table = table[["sample", "treated", "depth"]]
+    exact, drawn = (
+        fvax.decompose(latent, table, shapley=shapley, n_bootstrap=10, tolerance=3e-3).share_ci
+        for shapley in ("exact", "sampled")
+    )
+    np.testing.assert_allclose(drawn, exact, atol=0.015)
+
+
 def test_a_game_in_many_pieces_keeps_the_order(monkeypatch):
     latent, table = cells(2, 300, 3600)
     want = fvax.compute(fvax.decompose(latent, table))

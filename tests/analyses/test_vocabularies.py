@@ -70,11 +70,7 @@ SHARED = {"size": "word", "token": "word", "length": "word"}
         (["size", "document"], None, {"subjects": SUBJECTS, "n_bootstrap": 10}),
         (["size", "kind", "document"], None, {"cv": "blocked", "weights": WEIGHTS}),
         (["token", "kind", "document"], {"token": "both", "document": "both"}, {}),
-        (
-            ["size", "token", "length", "kind"],
-            None,
-            {"shapley": "sampled", "tolerance": 1, "cv_shares": True, "n_bootstrap": 10},
-        ),
+        (["size", "token", "length"], None, {"shapley": "sampled", "tolerance": 1}),
     ],
 )
 def test_every_figure_equals_that_of_indicator_columns(columns, groups, options):
@@ -87,6 +83,17 @@ def test_every_figure_equals_that_of_indicator_columns(columns, groups, options)
     assert_same(got, want)
     np.testing.assert_allclose(got.johnson.sum("feature"), got.r2, atol=1e-10)
     assert got.johnson.min() >= 0
+
+
+def test_sampled_held_out_shares_agree_with_exact_ones():
+    latent, table = study()
+    exact, drawn = (
+        fvax.compute(fvax.decompose(latent, table, cv_shares=True, shapley=shapley, tolerance=0.01))
+        for shapley in ("exact", "sampled")
+    )
+    np.testing.assert_allclose(drawn.share_cv, exact.share_cv, atol=0.01)
+    np.testing.assert_allclose(drawn.share_cv.sum("group"), exact.r2_cv, atol=1e-10)
+    np.testing.assert_allclose(drawn.unique, exact.unique, atol=1e-8)
 
 
 def test_two_labels_whose_levels_split_into_unconnected_sets():
@@ -152,16 +159,20 @@ def test_a_latent_wider_than_the_sample_keeps_its_rows():
     assert_same(got, want)
 
 
-def test_labels_that_need_many_iterations_are_solved_all_the_same():
+@pytest.mark.parametrize("linked", ["at random", "in a chain", "by nesting"])
+def test_iteration_on_two_labels_gives_the_fit_of_a_factorisation(linked, monkeypatch):
     rng = np.random.default_rng(6)
-    step = rng.integers(1300, size=6000)
-    chain = pd.DataFrame({"a": step // 2, "b": (step + 1) // 2}).astype("category")
-    y = np.sin(step / 50) + 0.1 * rng.normal(size=6000)
-    got, want = (
-        fvax.decompose(y, *given, cv="shuffled").r2_cv.values
-        for given in ([chain], spelled_out(chain))
-    )
-    np.testing.assert_allclose(got, want, atol=1e-8)
+    step = rng.integers(1400, size=5000)
+    other = {"at random": rng.permutation(step), "in a chain": step + 1, "by nesting": step // 2}
+    table = pd.DataFrame({"a": step // 2, "b": other[linked] // 2})
+    signal = rng.normal(size=(2, 701))[[0, 1], table].sum(1)
+    y = signal[:, None] + rng.normal(size=(5000, 4)) * [1e-3, 0.1, 1, 10]
+    found = []
+    for fewest in (0, np.inf):
+        monkeypatch.setattr("fvax.kernels.absorption._FEWEST_ITERATIONS", fewest)
+        ds = fvax.decompose(y, table.astype("category"), directions="axes", cv="shuffled")
+        found.append(ds.r2_cv.values)
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("method", ["concat", "permute_below"])

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fvax.kernels.absorption import Gram
-from fvax.kernels.linalg import reciprocal, squares
+from fvax.kernels.linalg import dots, reciprocal, squares
 from fvax.kernels.ridge.preparation import Recipe
 from fvax.kernels.tolerances import NO_SHARE, RESOLUTION
 
@@ -85,10 +85,10 @@ class Truth:
         return mean, values - self.one * mean
 
     def _product(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return _dot(first, second)
+        return dots(first, second)
 
     def _agreement(self, centred: np.ndarray) -> np.ndarray:
-        return _dot(centred, self.centred)
+        return dots(centred, self.centred)
 
     def _score(
         self, metric: object, bias: np.ndarray, spread: np.ndarray, agreement: np.ndarray
@@ -118,14 +118,10 @@ class TruthInProducts(Truth):
         return mean, centred
 
     def _product(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return _dot(first, self.gram @ second)
+        return dots(first, self.gram @ second)
 
     def _agreement(self, centred: np.ndarray) -> np.ndarray:
-        return _dot(centred, self.xy)
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", first, second)
+        return dots(centred, self.xy)
 
 
 @dataclass(frozen=True)

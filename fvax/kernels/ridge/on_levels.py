@@ -9,19 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.absorption import Gram
 from fvax.kernels.covariates import Covariates
-from fvax.kernels.linalg import diagonal, least_squares, reciprocal
+from fvax.kernels.linalg import diagonal, dots, reciprocal
+from fvax.kernels.ridge.joint import FOR_A_CHOICE, Joint, SingleLabel, error_change
 from fvax.kernels.ridge.model import Model, Units
 from fvax.kernels.ridge.path import PENALTIES
 from fvax.kernels.ridge.preparation import prepare
 from fvax.kernels.ridge.search import MOST_FREEDOM, Bands
-from fvax.kernels.ridge.solve import Tables, alike, eliminate
+from fvax.kernels.ridge.solve import Tables, alike
 from fvax.kernels.summary.shards import Summary
-from fvax.kernels.tolerances import DEPENDENT, RESOLUTION
-
-# The residual at which a solve may stop, if all that it decides is a choice among penalties.
-_FOR_A_CHOICE = 1e-7
+from fvax.kernels.tolerances import RESOLUTION
 
 
 @dataclass(frozen=True)
@@ -78,13 +75,22 @@ class LevelSets:
             before, moments = xy[fixed], (xy[0].copy(), yy)
             xy -= gram.block(np.arange(len(gram)), fixed) @ base[fixed]
             products.append(xy)
-            squares.append(yy - _dot(base[fixed], before + xy[fixed]))
+            squares.append(yy - dots(base[fixed], before + xy[fixed]))
         return LevelTargets(products, squares, base, moments)
+
+    def joint(self, groups: np.ndarray, levels_only: bool = False) -> Joint:
+        """The system of the intercept, the covariates and these groups."""
+        own = np.isin(self.group_of, groups)
+        own[: self.n_dense] &= not levels_only
+        at = np.union1d(self.covariates.columns, np.flatnonzero(own))
+        gram = self.grams[0].block(at, at)
+        kind = Joint if self.covariates.coded or np.diff(gram.label).any() else SingleLabel
+        return kind(at, gram, self.scale[at], self.group_of[at], self.covariates)
 
     def shared_errors(
         self, n_groups: int, chunks: Sequence[LevelTargets]
     ) -> list[list[np.ndarray]]:
-        fit, unit = _Joint(self, np.arange(n_groups)), self.units.shared(n_groups)
+        fit, unit = self.joint(np.arange(n_groups)), self.units.shared(n_groups)
         tests = [gram.block(fit.at, fit.at) for gram in self.grams[1:]]
         return [
             list(fit.path(unit, tests, *(own[fit.at] for own in chunk.products)))
@@ -95,7 +101,7 @@ class LevelSets:
         return _Backfit(self, test, targets, bands)
 
     def coefficients(self, targets: LevelTargets, penalties: np.ndarray) -> np.ndarray:
-        fit, fitted = _Joint(self, np.arange(len(penalties))), np.zeros(targets.base.shape)
+        fit, fitted = self.joint(np.arange(len(penalties))), np.zeros(targets.base.shape)
         fitted[fit.at] = fit.solve(targets.products[0][fit.at], penalties, RESOLUTION)
         return fitted
 
@@ -110,7 +116,9 @@ class LevelSets:
     def errors(self, targets: LevelTargets, fitted: np.ndarray, centre: np.ndarray) -> np.ndarray:
         test, left, (sums, yy) = self.grams[1], targets.squares[1], targets.moments
         about_centre = yy - centre * (2 * sums - test.xx[0, 0] * centre)
-        return np.array([left + _change(test, fitted, targets.products[1]), left, about_centre])
+        return np.array(
+            [left + error_change(test, fitted, targets.products[1]), left, about_centre]
+        )
 
     def tables(self, targets: LevelTargets, penalties: np.ndarray) -> Iterator[Tables]:
         """For each set of the coded groups too, which must lead the others."""
@@ -139,101 +147,15 @@ class LevelSets:
         by_group: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Both sides' tables once the covariates and the levels of these groups are fitted."""
-        fit, k = _Joint(self, taken, levels_only=True), len(dense)
+        fit, k = self.joint(taken, levels_only=True), len(dense)
         (train, test), own = (side[fit.at] for side in sides), unit[:k, None]
         solved = fit.solve(train, np.tile(by_group[:, None], train.shape[1]), RESOLUTION)
         left = test - self.grams[1].block(fit.at, fit.at) @ solved
         return (
             own * sides[0][dense] - train[:, :k].T @ solved,
             own * sides[1][dense] - test[:, :k].T @ solved - solved[:, :k].T @ left,
-            _dot(solved[:, k:], test[:, k:] + left[:, k:]),
+            dots(solved[:, k:], test[:, k:] + left[:, k:]),
         )
-
-
-class _Joint:
-    """The system of the intercept, the covariates and some groups, on the training rows."""
-
-    def __init__(self, sets: LevelSets, groups: np.ndarray, levels_only: bool = False) -> None:
-        own, self.covariates = np.isin(sets.group_of, groups), sets.covariates
-        own[: sets.n_dense] &= not levels_only
-        self.at = np.union1d(sets.covariates.columns, np.flatnonzero(own))
-        self.gram = sets.grams[0].block(self.at, self.at)
-        self.scale, self.group_of = sets.scale[self.at], sets.group_of[self.at]
-        self.fixed = np.flatnonzero(self.group_of < 0)
-
-    def solve(self, right: np.ndarray, penalties: np.ndarray, tolerance: float) -> np.ndarray:
-        """(column, target) coefficients under (group, target) penalties.
-
-        Targets that agree on the levels' penalties share their elimination.
-        """
-        gram, group_of, fitted = self.gram, self.group_of, np.zeros(right.shape)
-        dense = np.flatnonzero(group_of[: len(gram.xx)] >= 0)
-        dense = dense[np.argsort(group_of[dense], kind="stable")]
-        groups, widths = np.unique(group_of[dense], return_counts=True)
-        unit, absorbed = self.scale[dense, None] ** -0.5, np.delete(np.arange(len(gram)), dense)
-        coded = np.unique(group_of[absorbed])[1:]
-        columns, whole = gram.dense_columns(dense) * unit.T, gram.block(absorbed, absorbed)
-        link, among = columns[absorbed], columns[dense] * unit
-        by_group = np.zeros(len(penalties) + 1)  # the last is for the covariates
-        for of_levels, chosen in alike(penalties[coded]):
-            by_group[coded] = of_levels
-            given = right.take(chosen, axis=1)
-            penalty = by_group[group_of[absorbed]] * self.scale[absorbed]
-            solved = whole.solve(np.hstack([link, given[absorbed]]), penalty, tolerance)
-            through, rest = np.hsplit(solved, [len(dense)])
-            system, products = among - link.T @ through, given[dense] * unit - link.T @ rest
-            own = eliminate(system, products, widths, penalties[groups][:, chosen])
-            given[dense], given[absorbed] = own * unit, rest - np.dot(through, own)
-            fitted[:, chosen] = given
-        fitted[self.fixed] = self.covariates.shortest(fitted[self.fixed])
-        return fitted
-
-    def path(
-        self, unit: float, tests: list[Gram], right: np.ndarray, *wanted: np.ndarray
-    ) -> np.ndarray:
-        """(test set, penalty, target) changes in test error, under one penalty for all columns."""
-        errors = np.zeros((len(tests), len(PENALTIES), right.shape[1]))
-        alone = self.covariates.fit(right[self.fixed])  # under the last penalty, which is infinite
-        errors[:, -1] = [
-            _change(test.block(self.fixed, self.fixed), alone, own[self.fixed])
-            for test, own in zip(tests, wanted, strict=True)
-        ]
-        if not (self.covariates.coded or np.diff(self.gram.label).any()):
-            return self._single_label_path(unit, tests, right, wanted, errors)
-        for i, penalty in enumerate(unit * PENALTIES[:-1]):
-            fitted = self.gram.solve(right, penalty * self.scale, _FOR_A_CHOICE)
-            fitted[self.fixed] = self.covariates.shortest(fitted[self.fixed])
-            errors[:, i] = [
-                _change(test, fitted, own) for test, own in zip(tests, wanted, strict=True)
-            ]
-        return errors
-
-    def _single_label_path(
-        self,
-        unit: float,
-        tests: list[Gram],
-        right: np.ndarray,
-        wanted: Sequence[np.ndarray],
-        errors: np.ndarray,
-    ) -> np.ndarray:
-        """The same without forming the levels' coefficients, f (b - zx dense), for any penalty."""
-        gram, k = self.gram, len(self.gram.xx)
-        b, penalties = right[k:], unit * PENALTIES[:-1, None] * self.scale
-        inverses, squared = 1 / (gram.zz.diagonal() + penalties[:, k:]), b * b
-        counts = [test.zz.diagonal() for test in tests]
-        for own, count, t in zip(errors, counts, wanted, strict=True):
-            own[:-1] = inverses**2 * count @ squared - 2 * inverses @ (b * t[k:])
-        for i, (f, penalty) in enumerate(zip(inverses, penalties[:, :k], strict=True)):
-            link, xx = gram.xz * f, gram.xx + np.diag(penalty)
-            dense = least_squares(
-                xx - link @ gram.zx, right[:k] - link @ b, diagonal(xx), DEPENDENT
-            )
-            dense[self.fixed] = self.covariates.shortest(dense[self.fixed])
-            for own, test, count, t in zip(errors, tests, counts, wanted, strict=True):
-                left = test.xz - link * count
-                linear = left * f @ b + link @ t[k:] - t[:k]
-                own[i] += _dot(dense, 2 * linear + (test.xx - (test.xz + left) @ link.T) @ dense)
-        return errors
 
 
 class _Backfit:
@@ -245,7 +167,7 @@ class _Backfit:
         self.products = targets.products[0], targets.products[test]
         self.coefficients, self.n_groups = np.zeros(targets.base.shape), len(bands.of_group)
         self.bands = [
-            _Joint(sets, np.flatnonzero(bands.of_group == band)) for band in sorted(bands.visits)
+            sets.joint(np.flatnonzero(bands.of_group == band)) for band in sorted(bands.visits)
         ]
         every = np.arange(len(self.coefficients))
         self.rows = [[gram.block(own.at, every) for gram in self.grams] for own in self.bands]
@@ -271,19 +193,11 @@ class _Backfit:
     def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
         own = self.bands[band]
         penalties = np.broadcast_to(self.units[band] * penalty, (self.n_groups, len(penalty)))
-        self.coefficients[own.at] += own.solve(scores, penalties, _FOR_A_CHOICE)
+        self.coefficients[own.at] += own.solve(scores, penalties, FOR_A_CHOICE)
 
     def change(self) -> np.ndarray:
-        return _change(self.grams[1], self.coefficients, self.products[1])
+        return error_change(self.grams[1], self.coefficients, self.products[1])
 
     def _left(self, band: int, side: int) -> np.ndarray:
         left = self.rows[band][side] @ self.coefficients
         return np.subtract(self.products[side][self.bands[band].at], left, out=left)
-
-
-def _change(test: Gram, fitted: np.ndarray, products: np.ndarray) -> np.ndarray:
-    return _dot(fitted, test @ fitted) - 2 * _dot(fitted, products)
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", first, second)

@@ -3,7 +3,9 @@
 The rates are fitted to timings. They choose routes and size tasks, and never change a share.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -20,6 +22,15 @@ _EIGEN = 90  # for each entry of a matrix that is diagonalised
 _MOST_ENTRIES = 2**24
 
 Dependence = Literal["none", "exact", "near"]
+
+
+def absorbing(sizes: Sequence[int], n_directions: int) -> float:
+    """Absorbing each set of the labels that are kept as codes, which have these sizes."""
+    work = 0.0
+    for own in (own for count in range(len(sizes)) for own in combinations(sizes, count + 1)):
+        rest = sum(own) - max(own)
+        work += _FLOP * rest**2 * (rest / 2 + n_directions) + 10 * _PASS * sum(own) * n_directions
+    return work
 
 
 @dataclass(frozen=True)

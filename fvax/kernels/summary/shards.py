@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from fvax.kernels.absorption import Gram
 from fvax.kernels.linalg import squares
@@ -128,7 +127,7 @@ class Summary:
         """The products among the basis and the levels, over these shards or all."""
         xx = (self.total if chosen is None else self.subset(chosen)).xx
         if self.levels is None:
-            return Gram(xx, xx[:, :0], xx[:0], sparse.csr_array((0, 0)), np.empty(0, int))
+            return Gram.of_dense(xx)
         zz, zx = self.levels.design_products(chosen)
         return Gram(xx, zx.T, zx, zz, self.levels.coding.label)
 
