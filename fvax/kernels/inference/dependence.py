@@ -3,7 +3,7 @@
 import numpy as np
 
 from fvax.kernels.labels.census import FEW_CODES, MAX_LEVELS
-from fvax.kernels.linalg import least_squares, squares
+from fvax.kernels.linalg import diagonal, squares
 from fvax.kernels.tolerances import AGREEMENT, NO_SHARE
 
 LEADING_ROWS = 2000
@@ -90,4 +90,5 @@ def _centred(columns: np.ndarray) -> np.ndarray:
 
 def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     gram = x.T @ x
-    return y - x @ least_squares(gram, x.T @ y, np.diag(gram), AGREEMENT)
+    diagonal(gram)[:] = diagonal(gram) * (1 + NO_SHARE) + (diagonal(gram) == 0)
+    return y - x @ np.linalg.solve(gram, x.T @ y)

@@ -91,18 +91,18 @@ def fit_fold(
         for own in piece
         if owner in own.owners
     ]
+    sets: list[Any] = [(own.prepared, test, y) for own, test, y in used]
     for index, bands in enumerate(model.bands):
         folds = [
             InnerFold(
                 y.unfitted(test),
                 own.prepared.counts[test],
                 own.shared[index][chunk][test - 1],
-                partial(own.prepared.backfit, test, y),
             )
             for own, test, y in used
         ]
         units, n_targets = outer.units(bands.of_group), len(summary.total.yy)
-        penalties = choose_penalties(folds, bands, units, n_targets)
+        penalties = choose_penalties(folds, partial(outer.backfits, sets), bands, units, n_targets)
         yield Fit(penalties, outer.coefficients(targets, penalties))
 
 

@@ -97,8 +97,11 @@ class LevelSets:
             for chunk in chunks
         ]
 
-    def backfit(self, test: int, targets: LevelTargets, bands: Bands) -> "_Backfit":
-        return _Backfit(self, test, targets, bands)
+    @staticmethod
+    def backfits(
+        folds: Sequence[tuple["LevelSets", int, LevelTargets]], bands: Bands
+    ) -> list["_Backfit"]:
+        return [_Backfit(*fold, bands) for fold in folds]
 
     def coefficients(self, targets: LevelTargets, penalties: np.ndarray) -> np.ndarray:
         fit, fitted = self.joint(np.arange(len(penalties))), np.zeros(targets.base.shape)
@@ -195,8 +198,8 @@ class _Backfit:
         penalties = np.broadcast_to(self.units[band] * penalty, (self.n_groups, len(penalty)))
         self.coefficients[own.at] += own.solve(scores, penalties, FOR_A_CHOICE)
 
-    def change(self) -> np.ndarray:
-        return error_change(self.grams[1], self.coefficients, self.products[1])
+    def changes(self) -> list[np.ndarray]:
+        return [error_change(self.grams[1], self.coefficients, self.products[1])]
 
     def _left(self, band: int, side: int) -> np.ndarray:
         left = self.rows[band][side] @ self.coefficients

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.linalg import diagonal, reciprocal, squares, whitener
+from fvax.kernels.linalg import diagonal, dots, reciprocal, squares, whitener
 from fvax.kernels.ridge import solve
 from fvax.kernels.ridge.model import Model, Units
 from fvax.kernels.ridge.path import PENALTIES, Path
@@ -14,6 +14,8 @@ from fvax.kernels.ridge.search import MOST_FREEDOM, Bands
 from fvax.kernels.ridge.sources import RowSet, Source, row_set
 from fvax.kernels.ridge.splits import Split
 from fvax.kernels.summary.shards import Summary
+
+_STACKED = 512  # columns
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,9 @@ class RowSets:
         train, n_fixed = designs[0], 1 + model.references.n_fixed
         ones = [x[:, 0].copy() for x in designs]
         weight = float(ones[0] @ ones[0])
-        mean = ones[0] @ train[:, 1:] / (weight or 1)
+        mean = np.append(0, (ones[0] @ train)[1:] / (weight or 1))
         for x, one in zip(designs, ones, strict=True):
-            x[:, 1:] -= one[:, None] * mean
+            x -= mean if (one == 1).all() else one[:, None] * mean
         norms = model.varying(squares(train), source.conditioning)
 
         scale = np.sqrt(reciprocal(norms[:n_fixed], norms[:n_fixed] > 0))
@@ -93,9 +95,18 @@ class RowSets:
             )
         return errors
 
-    def backfit(self, test: int, targets: RowTargets, bands: Bands) -> "_Backfit":
-        split = self.split.leading(len(bands.of_group)).pooled(bands.of_group)
-        return _Backfit(split, test, targets, self.units(bands.of_group), self.counts[0])
+    @staticmethod
+    def backfits(
+        folds: Sequence[tuple["RowSets", int, RowTargets]], bands: Bands
+    ) -> list["_Backfit"]:
+        """For each (sets, test set, targets). Small ones run as one, in half as many calls."""
+        splits = [
+            own.split.leading(len(bands.of_group)).pooled(bands.of_group) for own, *_ in folds
+        ]
+        small = all(own.grams and len(own.spectrum) <= _STACKED for own in splits)
+        if small and all(own.spans == splits[0].spans for own in splits):
+            return [_Backfit(splits, folds, bands)]
+        return [_Backfit([own], [fold], bands) for own, fold in zip(splits, folds, strict=True)]
 
     def coefficients(self, targets: RowTargets, penalties: np.ndarray) -> np.ndarray:
         """(column, target) for the leading groups that have (group, target) penalties."""
@@ -132,53 +143,66 @@ class RowSets:
 
 
 class _Backfit:
-    """The state of a backfit on one inner fold. Side 0 is its training set, and 1 its test set."""
+    """The state of a backfit on a stack of inner folds. Side 0 is training, and 1 is test."""
 
     def __init__(
-        self, split: Split, test: int, targets: RowTargets, units: np.ndarray, n_train: float
+        self, splits: list[Split], folds: Sequence[tuple[RowSets, int, RowTargets]], bands: Bands
     ) -> None:
-        self.split, self.units, self.n_train, sets = split, units, n_train, (0, test)
-        self.rows = [split.rows[index] for index in sets]
-        self.grams = split.grams and [split.grams[index] for index in sets]
-        self.test = targets.left[test]
-        self.coefficients = np.zeros((len(split.spectrum), self.test.shape[1]))
-        # With products: those with the targets. Without: the residuals, kept up to date.
-        self.state = [
-            x.T @ y if self.grams else y.copy()
-            for x, y in zip(self.rows, (targets.left[0], self.test), strict=True)
-        ]
-        self.paths = [
-            Path(split.spectrum[at], unit * PENALTIES, split.gram(test, at))
-            for at, unit in zip(split.spans, units, strict=False)
-        ]
+        sets, tests, targets = zip(*folds, strict=True)
+        self.spans, self.spectrum = splits[0].spans, _stack([own.spectrum for own in splits])
+        self.units = np.array([own.units(bands.of_group) for own in sets])[..., None]
+        self.coefficients = np.zeros((*self.spectrum.shape, targets[0].base.shape[1]))
+        sides = [list(zip(splits, targets, own, strict=True)) for own in ([0] * len(tests), tests)]
+        self.test = [(split.rows[index], y.left[index]) for split, y, index in sides[1]]
+        # With products, the state is those with the targets. Without, it is the residuals.
+        self.by_products = bool(splits[0].grams)
+        self.tables, self.state = [], []
+        for side in sides:
+            if self.by_products:
+                self.tables.append(_stack([own.gram(i, slice(None)) for own, _, i in side]))
+                self.state.append(_stack([own.rows[i].T @ y.left[i] for own, y, i in side]))
+            else:
+                self.tables.append(_stack([own.rows[i] for own, _, i in side]))
+                self.state.append(np.array([y.left[i] for _, y, i in side]))
+        self.paths, self.barred = [], []
+        most = MOST_FREEDOM * np.array([own.counts[0] for own in sets])[:, None, None]
+        for at, unit in zip(self.spans, self.units.swapaxes(0, 1), strict=False):
+            gram = _stack([own.gram(i, at) for own, _, i in sides[1]])
+            self.paths.append(Path(self.spectrum[:, at], unit * PENALTIES, gram))
+            self.barred.append((self.paths[-1].freedom > most).any((0, 2)))
 
     def release(self, band: int) -> np.ndarray:
-        at = self.split.spans[band]
-        if not self.grams and self.coefficients[at].any():
-            for x, residuals in zip(self.rows, self.state, strict=True):
-                residuals += x[:, at] @ self.coefficients[at]
-        self.coefficients[at] = 0
-        return self.products(0, at)
-
-    def products(self, side: int, at: slice) -> np.ndarray:
-        """(column, target) products of these columns with the residuals."""
-        if self.grams:
-            return self.state[side][at] - self.grams[side][at] @ self.coefficients
-        return self.rows[side][:, at].T @ self.state[side]
+        at = self.spans[band]
+        if not self.by_products and self.coefficients[:, at].any():
+            for x, residuals in zip(self.tables, self.state, strict=True):
+                residuals += x[..., at] @ self.coefficients[:, at]
+        self.coefficients[:, at] = 0
+        return self._products(0, at)
 
     def errors(self, band: int, scores: np.ndarray) -> np.ndarray:
-        errors = self.paths[band](scores, self.products(1, self.split.spans[band]))
-        errors[self.paths[band].freedom > MOST_FREEDOM * self.n_train] = np.inf
+        errors = self.paths[band](scores, self._products(1, self.spans[band])).sum(0)
+        errors[self.barred[band]] = np.inf
         return errors
 
     def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
-        at = self.split.spans[band]
-        scores /= self.split.spectrum[at, None] + self.units[band] * penalty
-        if not self.grams:
-            for x, residuals in zip(self.rows, self.state, strict=True):
-                residuals -= x[:, at] @ scores
-        self.coefficients[at] = scores
+        at = self.spans[band]
+        divisor = self.spectrum[:, at, None] + (self.units[:, band] * penalty)[:, None]
+        fitted = np.divide(scores, divisor, out=self.coefficients[:, at])
+        if not self.by_products:
+            for x, residuals in zip(self.tables, self.state, strict=True):
+                residuals -= x[..., at] @ fitted
 
-    def change(self) -> np.ndarray:
-        predicted = self.rows[1] @ self.coefficients
-        return np.einsum("ij,ij->j", predicted, predicted - 2 * self.test)
+    def changes(self) -> list[np.ndarray]:
+        pairs = zip(self.test, self.coefficients, strict=True)
+        return [dots(predicted := x @ fitted, predicted - 2 * y) for (x, y), fitted in pairs]
+
+    def _products(self, side: int, at: slice) -> np.ndarray:
+        """(fold, column, target) products of these columns with the residuals."""
+        if self.by_products:
+            return self.state[side][:, at] - self.tables[side][:, at] @ self.coefficients
+        return self.tables[side][..., at].mT @ self.state[side]
+
+
+def _stack(arrays: list[np.ndarray]) -> np.ndarray:
+    """A single one is not copied."""
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)

@@ -20,32 +20,34 @@ class Path:
     """
 
     def __init__(self, spectrum: np.ndarray, penalties: np.ndarray, xx: np.ndarray) -> None:
-        """`spectrum` ascends."""
-        gap, size = spectrum - spectrum[:, None], _TIED * (spectrum + penalties.min())
-        close = np.flatnonzero(spectrum[1:] - spectrum[:-1] <= size[1:])
+        """`spectrum` ascends. All three may have a leading axis, over folds."""
+        gap = spectrum[..., None, :] - spectrum[..., None]
+        size = _TIED * (spectrum + penalties[..., :1])
+        close = np.nonzero(np.diff(spectrum) <= size[..., 1:])[-1]
         self._tied = tied = np.union1d(close, close + 1) if len(close) else close
-        self._diagonal = diagonal(xx)[:, None].copy()
+        self._diagonal = diagonal(xx)[..., None].copy()
         diagonal(gap)[:] = np.inf
         if len(tied):
-            among = np.ix_(tied, tied)
-            apart = np.abs(gap[among]) > np.maximum(size[tied], size[tied, None])
+            among, size = (..., tied[:, None], tied), size[..., tied]
+            apart = np.abs(gap[among]) > np.maximum(size[..., None, :], size[..., None])
             diagonal(apart)[:] = False
             self._among, gap[among] = xx[among] * ~apart, np.where(apart, gap[among], np.inf)
         self._divided = np.divide(xx, gap, out=gap)
-        inverse = 1 / (spectrum + penalties[:, None])
-        self._first, self._second = 2 * inverse, inverse**2
-        self.freedom = inverse @ spectrum  # (penalty,) effective degrees of freedom
+        inverse = 1 / (spectrum[..., None, :] + penalties[..., None])
+        self._factors = np.concatenate([2 * inverse, inverse**2], axis=-1)
+        self.freedom = inverse @ spectrum[..., None]  # (penalty, 1) effective degrees of freedom
 
     def __call__(self, scores: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """(k, m) scores and products -> (penalty, m)."""
-        first = self._divided @ scores
-        first -= xy
-        first *= scores
-        second = self._diagonal * scores
+        *lead, k, m = scores.shape
+        both = np.empty((*lead, 2, k, m))
+        first, second = both[..., 0, :, :], both[..., 1, :, :]
+        np.subtract(np.matmul(self._divided, scores, out=first), xy, out=first)
+        np.multiply(self._diagonal, scores, out=second)
         if len(self._tied):
-            second[self._tied] = self._among @ scores[self._tied]
-        second *= scores
-        return self._first @ first + self._second @ second
+            second[..., self._tied, :] = self._among @ scores[..., self._tied, :]
+        both *= scores[..., None, :, :]
+        return self._factors @ both.reshape(*lead, 2 * k, m)
 
 
 def best(errors: np.ndarray, scale: np.ndarray) -> np.ndarray:

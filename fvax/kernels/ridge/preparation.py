@@ -33,6 +33,12 @@ class Recipe:
         """Where each group lies among the prepared columns."""
         return [slice(*ends) for ends in pairwise(np.cumsum([0, *self.widths]).tolist())]
 
+    @cached_property
+    def keeps_columns(self) -> bool:
+        """Whether the prepared columns are the bank's own, in their order, at most scaled."""
+        listed = np.concatenate(self.columns)
+        return not self.residualise and np.array_equal(listed, np.arange(sum(self.widths)))
+
     def reduces(self, group: int) -> bool:
         return self.widths[group] < len(self.columns[group])
 
@@ -63,6 +69,8 @@ class Preparation:
     def __call__(self, centred: np.ndarray) -> np.ndarray:
         """(r, column) -> (r, prepared column)."""
         recipe = self.recipe
+        if recipe.keeps_columns:
+            return centred * self.factors
         prepared = np.empty_like(centred, float, shape=(len(centred), sum(recipe.widths)))
         for own, span, rotation in zip(recipe.columns, recipe.spans, self.rotations, strict=True):
             if rotation is None:

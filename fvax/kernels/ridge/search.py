@@ -7,6 +7,7 @@ penalty by more than the choice of so many could by chance.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -29,7 +30,7 @@ _MODERATE = 0.1
 
 
 class Backfit(Protocol):
-    """A fit of the bands to one inner training set, scored on one test set."""
+    """A fit of the bands to one or more inner training sets, each scored on one test set."""
 
     def release(self, band: int) -> np.ndarray:
         """Take a band out of the fit, and give its products with the training residuals."""
@@ -40,8 +41,8 @@ class Backfit(Protocol):
     def update(self, band: int, scores: np.ndarray, penalty: np.ndarray) -> None:
         """Fit it, under each target's own penalty."""
 
-    def change(self) -> np.ndarray:
-        """(target,) what all the bands together change the test error by."""
+    def changes(self) -> list[np.ndarray]:
+        """For each test set, what all the bands together change its (target,) errors by."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,6 @@ class InnerFold:
     unfitted: np.ndarray  # (target,) its squared errors before any feature
     n_test: float  # real rows
     shared: np.ndarray  # (penalty, target) changes in those, under one penalty for all groups
-    backfit: Callable[["Bands"], Backfit]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,11 @@ class Bands:
 
 
 def choose_penalties(
-    folds: Sequence[InnerFold], bands: Bands, units: np.ndarray, n_targets: int
+    folds: Sequence[InnerFold],
+    backfits: Callable[[Bands], Sequence[Backfit]],
+    bands: Bands,
+    units: np.ndarray,
+    n_targets: int,
 ) -> np.ndarray:
     """(group, target) penalties. `units` are those of the whole training set."""
     if not folds:
@@ -91,7 +95,7 @@ def choose_penalties(
     shared = np.tile(units[-1] * PENALTIES[one], (len(bands.of_group), 1))
     if len(bands.visits) == 1:
         return shared
-    chosen, changes = _backfit(folds, bands, unfitted)
+    chosen, changes = _backfit(backfits(bands), bands, unfitted)
     gains = [fold.shared[one, np.arange(n_targets)] for fold in folds] - changes
     gain, n_rows = gains.sum(0), sum(fold.n_test for fold in folds)
     price = _PRICE * (len(bands.visits) - 1) * (unfitted + changes.sum(0)) / n_rows
@@ -101,20 +105,19 @@ def choose_penalties(
 
 
 def _backfit(
-    folds: Sequence[InnerFold], bands: Bands, unfitted: np.ndarray
+    fits: Sequence[Backfit], bands: Bands, unfitted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(band, target) positions among the penalties, and the (fold, target) changes in test error.
 
     Each band in turn is fitted to what the others leave.
     """
-    fits = [fold.backfit(bands) for fold in folds]
     chosen = np.empty((len(bands.visits), len(unfitted)), int)
     for choosing in _SWEEPS:
         for band in bands.visits:
             scores = [fit.release(band) for fit in fits]
             if choosing:
-                errors = sum(fit.errors(band, own) for fit, own in zip(fits, scores, strict=True))
-                chosen[band] = best(np.asarray(errors), unfitted)
+                errors = (fit.errors(band, own) for fit, own in zip(fits, scores, strict=True))
+                chosen[band] = best(reduce(np.add, errors), unfitted)
             for fit, own in zip(fits, scores, strict=True):
                 fit.update(band, own, PENALTIES[chosen[band]])
-    return chosen, np.array([fit.change() for fit in fits])
+    return chosen, np.array([own for fit in fits for own in fit.changes()])

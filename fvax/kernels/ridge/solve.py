@@ -39,7 +39,7 @@ def coefficients(split: Split, targets: np.ndarray, penalties: np.ndarray) -> np
     products = split.rows[0].T @ targets
     fitted = np.empty(products.shape)
     if widths.max() <= NARROW:
-        gram = split.grams[0][columns][:, columns]
+        gram = split.grams[0].take(columns, 0).take(columns, 1)
         fitted[columns] = eliminate(gram, products[columns], widths[order], penalties[order])
         return fitted
     widest, rest = split.spans[order[0]], columns[widths.max() :]
@@ -78,7 +78,7 @@ def eliminate(
         for by_group, chosen in sets:
             by_column = np.repeat(by_group, widths)
             used = np.flatnonzero(np.isfinite(by_column))
-            system = gram[used][:, used] if len(used) < len(gram) else gram.copy()
+            system = gram.take(used, 0).take(used, 1) if len(used) < len(gram) else gram.copy()
             diagonal(system)[:] += by_column[used]
             at = np.ix_(used, chosen)
             fitted[at] = np.linalg.solve(system, products[at])

@@ -32,7 +32,10 @@ class Split:
     def of(
         cls, sets: Sequence[np.ndarray], groups: Sequence[slice | np.ndarray], searched: bool = True
     ) -> "Split":
-        """From each set's (row, column) values, and the columns of each group."""
+        """From each set's (row, column) values, and the columns of each group.
+
+        Unless it is to be `searched`, the groups must already lie side by side.
+        """
         blocks = [[own[:, at] for own in sets] for at in groups]
         found = [
             Components.of(x) if searched or x.shape[1] > NARROW else Components(squares(x), None, x)
@@ -40,10 +43,12 @@ class Split:
         ]
         ends = np.cumsum([0, *(len(own.spectrum) for own in found)]).tolist()
         spans = [slice(*each) for each in pairwise(ends)]
-        rows = [np.empty((len(own), ends[-1])) for own in sets]
-        for components, at, given in zip(found, spans, blocks, strict=True):
-            for values, out in zip(given, rows, strict=True):
-                components.scores(values, out[:, at])
+        rows = list(sets)
+        if searched or any(own.vectors is not None for own in found):
+            rows = [np.empty((len(own), ends[-1])) for own in sets]
+            for components, at, given in zip(found, spans, blocks, strict=True):
+                for values, out in zip(given, rows, strict=True):
+                    components.scores(values, out[:, at])
         grams = None
         if ends[-1] <= max(2 * len(rows[0]), 64):
             grams = [own.T @ own for own in (rows if searched else rows[:1])]
