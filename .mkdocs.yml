@@ -16,6 +16,7 @@ nav:
   - Guide:
       - Inputs: inputs.md
       - Reading a budget: budget.md
+      - Labels: labels.md
       - Feature banks: features.md
       - The capacity ladder: ladder.md
       - Ceilings: ceilings.md
