@@ -9,11 +9,11 @@ from fvax.exceptions import SlowGameWarning, Warn
 from fvax.graph.games import ExactPlay, Play, SampledPlay, leading_game
 from fvax.graph.sample import Design, Sample
 from fvax.inputs import Bank, Study
-from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.ridge.held_out import band_of
 from fvax.kernels.shapley.coalitions import Coalitions
 from fvax.kernels.shapley.cost import Size, absorbing
 from fvax.kernels.shapley.game import Players
+from fvax.kernels.summary.shards import LEADING_ROWS
 
 MAX_EXACT_GROUPS = 30
 # With shapley="auto", a game is exact up to this many groups. Past that it is exact while one

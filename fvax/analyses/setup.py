@@ -48,7 +48,7 @@ def open_sample(
     targets = Targets(
         latent.values, n_encoders, latent.precision, directions, options.chunk("direction")
     )
-    resampling = plan_resampling(study.n_rows, study.subjects, options, repeated)
+    resampling = plan_resampling(study, repeated)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
     rows = targets, designs, study.weights, resampling, study.group_of
     # One text is hashed at once, where a tuple's items would be one by one.

@@ -15,14 +15,13 @@ from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import Matrix, cut, even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
 from fvax.kernels.directions import variances
-from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.labels import ceilings
 from fvax.kernels.labels.alone import Part, held_out_alone, r2_alone
 from fvax.kernels.labels.patterns import Family, Patterns, find_patterns
 from fvax.kernels.labels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
 from fvax.kernels.summary.conditioning import Origin
-from fvax.kernels.summary.shards import Rows
+from fvax.kernels.summary.shards import LEADING_ROWS, Rows
 
 _NO_DESIGN = Design((), np.empty(0))
 _FIT_TASKS = 8

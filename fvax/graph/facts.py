@@ -12,15 +12,13 @@ from fvax.kernels.summary.shards import Summary
 
 
 def sample_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
-    graph, targets, resampling = sample.graph, sample.targets, sample.resampling
+    graph, targets = sample.graph, sample.targets
     spread = sample.steps(_variances, [chunk.whole for chunk in chunks], targets.n_encoders)
     in_all = graph.call(_total_variance, targets.spanning(spread))
-    unit = attribute(sample.plan, "unit") if resampling.if_dependent else resampling.plan.unit
     facts = {
         "n_samples": Quantity.of(attribute(attribute(chunks[0].whole, "total"), "count")),
         "n_units": Quantity.of(attribute(sample.plan, "n_units")),
-        "resampling_unit": Quantity.of(unit),
-        "row_dependence": Quantity.of(sample.dependence),
+        **sample.unit_facts,
         "variance_fraction": Quantity.of(*sample.steps(np.divide, spread, in_all)),
         "well_separated": Quantity.of(*sample.steps(np.greater, spread, 0)),
     }

@@ -14,7 +14,6 @@ import numpy as np
 from fvax.graph.sample import Design
 from fvax.graph.slabs import spans
 from fvax.graph.tasks import Graph, Lazy, attribute, step
-from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.regression import Regression, regress
 from fvax.kernels.shapley.coalitions import Coalitions, Played
 from fvax.kernels.shapley.cost import Size
@@ -22,7 +21,7 @@ from fvax.kernels.shapley.exact import exact_shares, play_exact
 from fvax.kernels.shapley.game import Game, Players, in_sample_games
 from fvax.kernels.shapley.sampled import Draws, draw_size, play_ends, play_margins, play_sampled
 from fvax.kernels.summary.levels import Coding
-from fvax.kernels.summary.shards import Rows, keep_rows
+from fvax.kernels.summary.shards import LEADING_ROWS, Rows, keep_rows
 
 MAX_ORDERINGS = 2**17
 _FIRST_ORDERINGS, _REPLICATE_ORDERINGS = 256, 64

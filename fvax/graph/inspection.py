@@ -7,7 +7,6 @@ from typing import Any
 from fvax.graph.sample import Sample
 from fvax.graph.slabs import Matrix, spans
 from fvax.graph.tasks import Lazy, step
-from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inspection.traces import (
     LatentTrace,
     Scope,
@@ -16,6 +15,7 @@ from fvax.kernels.inspection.traces import (
     trace_latent,
     trace_slab,
 )
+from fvax.kernels.summary.shards import LEADING_ROWS
 
 
 def trace_rows(sample: Sample, design: Sequence[Matrix], scope: Scope) -> Lazy:

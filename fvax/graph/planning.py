@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fvax.graph.slabs import Matrix, cut
-from fvax.graph.tasks import Graph, Lazy, Value
+from fvax.graph.tasks import Graph, Lazy, Quantity, Value, attribute
 from fvax.kernels.inference.dependence import LEADING_ROWS, dependence_limit, row_dependence
 from fvax.kernels.inference.resampling import Plan
 
@@ -36,10 +36,10 @@ def settle(
     design: Sequence[Matrix],
     codes: Sequence[Matrix],
     targets: Matrix,
-) -> tuple[Lazy, Value]:
-    """The plan, and the dependence seen in the leading rows (NaN if they were not inspected)."""
+) -> tuple[Lazy, dict[str, Quantity]]:
+    """The plan, and the variables that say how it was chosen."""
     if resampling.if_dependent is None:
-        return graph.constant(resampling.plan), np.nan
+        return graph.constant(resampling.plan), _facts(resampling.plan.unit, np.nan, "")
     leading = (min(targets.shape[0], LEADING_ROWS),)
 
     def probed(matrix: Matrix, most: int) -> Lazy:
@@ -48,7 +48,13 @@ def settle(
 
     x, y = [probed(part, _PROBED_FEATURES) for part in design], probed(targets, _PROBED_TARGETS)
     dependence = graph.call(_inspect_rows, x, [cut(graph, own, leading)[0] for own in codes], y)
-    return graph.call(_choose_plan, resampling, dependence), dependence
+    plan = graph.call(_choose_plan, resampling, dependence)
+    return plan, _facts(attribute(plan, "unit"), dependence, "")
+
+
+def _facts(unit: Value, dependence: Value, evidence: Value) -> dict[str, Quantity]:
+    facts = {"resampling_unit": unit, "row_dependence": dependence, "unit_evidence": evidence}
+    return {name: Quantity.of(value) for name, value in facts.items()}
 
 
 def _inspect_rows(design: list[np.ndarray], codes: list[np.ndarray], targets: np.ndarray) -> float:

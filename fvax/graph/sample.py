@@ -12,11 +12,11 @@ from fvax.graph.planning import Resampling, settle
 from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Value, attribute, step
 from fvax.kernels.directions import Directions, Rotation, keep_axes, project, weighted_total
-from fvax.kernels.inference.dependence import LEADING_ROWS
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.summary.shards import (
+    LEADING_ROWS,
     Rows,
     Summary,
     accumulate,
@@ -108,7 +108,7 @@ class Sample:
         """The first of `designs` is the one inspected for dependent rows."""
         self.graph, self.targets = graph, targets
         self.weights, self.resampling = weights, resampling
-        self.plan, self.dependence = settle(
+        self.plan, self.unit_facts = settle(
             graph, resampling, designs[0].parts, designs[0].codes, targets.values
         )
         # Each chunk's (encoder, latent, direction) loadings, which the first summary decides.

@@ -7,7 +7,8 @@ from typing import Any, get_args
 import numpy as np
 
 from fvax.graph.planning import Resampling
-from fvax.inputs.options import Folds, Options, check_choice
+from fvax.inputs.options import Folds, check_choice
+from fvax.inputs.study import Study
 from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions, with_splits
 
 Pairs = list[tuple[np.ndarray, np.ndarray]]
@@ -15,10 +16,9 @@ Pairs = list[tuple[np.ndarray, np.ndarray]]
 MAX_FOLDS = 1000
 
 
-def plan_resampling(
-    n_rows: int, subjects: np.ndarray | None, options: Options, repeated: bool = True
-) -> Resampling:
+def plan_resampling(study: Study, repeated: bool = True) -> Resampling:
     """`repeated` says whether shuffled folds are repeated when rows are few."""
+    n_rows, subjects, options = study.n_rows, study.subjects, study.options
     cv, splits = options.cv, None
     if isinstance(cv, int):
         raise ValueError(f"cv says how to cut the folds, not how many. Pass n_folds={cv}.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fvax.kernels.shapley.coalitions import alone, nonnegative_shares, unique
-from fvax.results import checks, replay
+from fvax.results import checks, replay, unit_check
 from fvax.results.finding_checks import FINDING_CHECKS
 from fvax.results.replay import KEPT, KEPT_IF_MERGED, NEEDS_A_REFIT, SELECTED, SELECTED_IF_MERGED
 
@@ -75,8 +75,8 @@ def _table(*rows: Variable) -> dict[str, Variable]:
 
 _FITTED = (checks.rank,)
 _SHARED = (checks.rank, checks.sampling)
-_FOLDED = (checks.dependence,)
-_RESAMPLED = (checks.dependence, checks.units)
+_FOLDED = (unit_check.dependence,)
+_RESAMPLED = (unit_check.dependence, checks.units)
 _SCORED = (*_FOLDED, checks.unscored)
 _CELLS = (checks.saturated_cells, checks.thin_cells)
 
@@ -94,8 +94,9 @@ _SAMPLE = (
     _fact("n_dropped", "", "rows dropped for missing values"),
     _fact("n_units", "", "independent units (rows, subjects or blocks)"),
     _fact("resampling_unit", "", "what folds and replicates resample: row, subject or block", TEXT),
-    _fact("row_dependence", "", "lag-1 correlation that cv='auto' saw in leading rows", "float64",
+    _fact("row_dependence", "", "how alike cv='auto' found related rows to be", "float64",
           warnings=_FOLDED),
+    _fact("unit_evidence", "", "what cv='auto' saw, and in which columns, if it joined rows", TEXT),
     _fact("finding_size", "finding", "rows or columns that the finding is about; 0 if none",
           coordinate=True),
     _fact("finding_share", "finding", "share of the variance that they hold, or would add",

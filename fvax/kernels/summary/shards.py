@@ -24,6 +24,8 @@ from fvax.kernels.summary.conditioning import (
 from fvax.kernels.summary.levels import Coding, LevelSums, References
 from fvax.kernels.summary.moments import Moments
 
+# So many rows serve for rough means, and for a look at the design.
+LEADING_ROWS = 2000
 # Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
 _SLAB = 2**18
 _TABLE = 2**22
