@@ -85,6 +85,7 @@ WORDS = {
     "covariates": "`covariates`",
     "shapley": "sampled shares",
     "categorical": "labels",
+    "subjects": "`subjects`",
 }
 
 
@@ -116,6 +117,7 @@ def page() -> str:
         {"n_bootstrap": 20},
         {"shapley": "sampled"},
         {"categorical": [0]},
+        {"subjects": np.arange(200) // 4},
     )
     return PAGE.format(
         schema=SCHEMA,

@@ -34,6 +34,8 @@ from fvax.exceptions import (
 from fvax.inputs.tokens import stack_tokens
 from fvax.results.compute import compute, set_progress
 from fvax.results.diagnostics import diagnostics
+from fvax.results.fdr import fdr
+from fvax.results.fractions import fractions
 from fvax.results.names import names
 from fvax.results.regroup import regroup
 
@@ -96,6 +98,8 @@ __all__ = [
     "encode_features",
     "expand_features",
     "explore",
+    "fdr",
+    "fractions",
     "ladder",
     "names",
     "plot",

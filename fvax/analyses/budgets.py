@@ -7,11 +7,13 @@ import xarray as xr
 
 from fvax.analyses.games import choose_games
 from fvax.analyses.order import entry_orders
-from fvax.analyses.setup import design_of, open_sample, recorded_settings
+from fvax.analyses.setup import design_of, layout_of, open_sample, recorded_settings
+from fvax.analyses.subjects import other_design, subject_label
 from fvax.exceptions import Warn
 from fvax.graph.budget import Budget, BudgetSettings
 from fvax.graph.facts import sample_facts
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
+from fvax.graph.significance import budget_tests
 from fvax.graph.tasks import Quantity, step
 from fvax.inputs import Bank, Study
 from fvax.inputs.containers import Features
@@ -43,19 +45,32 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     base = next(i for i, bank in enumerate(fitted) if bank is study.bank)
     encodings = [(_encoding(bank.features), bank.plain) for bank in fitted]
     sample = open_sample(
-        study, [designs[base], *designs], kind, list(study.ladder), encodings, study.pairs
+        study,
+        [designs[base], *designs],
+        kind,
+        list(study.ladder),
+        encodings,
+        study.pairs,
+        study.subjects,
     )
 
     plays = choose_games(study, sample, banks, designs, warn)
     intervals, in_sample = options.n_bootstrap > 0, not study.is_wide
     asked = options.tolerance, options.cv_shares, options.chunk("fold"), intervals, in_sample
-    orders, budgets = entry_orders(study, sample, fitted), []
+    label = subject_label(study)
+    orders, budgets = entry_orders(study, sample, fitted, label), []
     for bank, design, play, order in zip(fitted, designs, [*plays, plays[0]], orders, strict=False):
         # The groups that an explorer has switched off are only in level 1, which plays no game.
         group_of, source_of = np.maximum(study.penalised(bank), 0), bank.features.origin
-        how = BudgetSettings(play, order.after, order.nested, group_of, source_of, *asked)
-        budgets.append(Budget(sample, design, how))
-        budgets[-1].quantities |= order.quantities
+        subjects = other_design(study, bank, label)
+        how = BudgetSettings(play, order.after, order.nested, group_of, source_of, subjects, *asked)
+        budgets.append(budget := Budget(sample, design, how))
+        budget.quantities |= order.quantities
+        if in_sample:
+            layout = layout_of(study, bank, label)
+            budget.quantities |= budget_tests(
+                sample, budget.by_shard, layout, order.after, order.finer
+            )
     shared = sample_facts(sample, budgets[0].chunks) | {
         "adjustment": Quantity.of(budgets[0].adjustment),
         "n_covariates": Quantity.of(study.covariates.width),

@@ -6,7 +6,9 @@ from typing import Any, get_args
 import numpy as np
 import xarray as xr
 
-from fvax.analyses.setup import design_of, open_sample, recorded_settings
+from fvax.analyses.order import entry_orders
+from fvax.analyses.setup import design_of, layout_of, open_sample, recorded_settings
+from fvax.analyses.subjects import subject_label
 from fvax.exceptions import warn_at_caller
 from fvax.graph.contributions import (
     contribution_quantities,
@@ -15,8 +17,10 @@ from fvax.graph.contributions import (
     ridge_folds,
 )
 from fvax.graph.facts import sample_facts
-from fvax.graph.tasks import Quantity
-from fvax.inputs import Options, read_study
+from fvax.graph.sample import Sample
+from fvax.graph.significance import ordered_tests
+from fvax.graph.tasks import Lazy, Quantity
+from fvax.inputs import Bank, Options, Study, read_study
 from fvax.inputs.experiments import check_folds, own_model, read_order, read_recipe, takes_weights
 from fvax.inputs.options import Chunks, Folds, Missing, Splits, check_choice, whole_number
 from fvax.kernels.ordered.scores import Experiment, Method, Metric
@@ -161,6 +165,8 @@ def contributions(
     dimensions = np.bincount(study.group_of, bank.widths(len(study.sources)))
     widths = np.minimum(recipe.widths, dimensions[positions])
     quantities |= sample_facts(sample, folds.chunks) | {"n_columns": Quantity.of(widths)}
+    if not study.is_wide:
+        quantities |= _tests(study, bank, sample, positions, folds.summaries)
     if estimator is not None or callable(metric):
         quantities["n_unscored"] = count_unscored(sample, folds)
 
@@ -181,3 +187,19 @@ def contributions(
     return assemble(
         "contributions", study, sample, coords, recorded, quantities, warn=warn_at_caller
     )
+
+
+def _tests(
+    study: Study, bank: Bank, sample: Sample, positions: list[int], summaries: list[Lazy] | None
+) -> dict[str, Quantity]:
+    """Groups past the point where the columns use up the rows are not even summarised."""
+    widths = np.bincount(study.group_of, bank.widths(len(study.sources)))[positions]
+    n_tested = np.count_nonzero(widths.cumsum() + study.covariates.width < study.n_rows - 1)
+    if n_tested < len(positions):
+        bank, summaries = bank.of_sources(np.isin(study.group_of, positions[:n_tested])), None
+    if summaries is None:
+        summaries = [chunk.by_shard for chunk in sample.summarise(design_of(study, bank))]
+    label = subject_label(study)
+    (order,) = entry_orders(study, sample, [bank], label)
+    layout = layout_of(study, bank, label)
+    return ordered_tests(sample, summaries, layout, tuple(positions[:n_tested]), order.finer)

@@ -20,9 +20,13 @@ class Order:
     after: Lazy | np.ndarray  # (group, earlier group)
     nested: Lazy | np.ndarray  # (source,) whether a finer label determines it
     quantities: dict[str, Quantity]
+    finer: Lazy | None = None  # as in `Nesting`
 
 
-def entry_orders(study: Study, sample: Sample, banks: Sequence[Bank]) -> list[Order]:
+def entry_orders(
+    study: Study, sample: Sample, banks: Sequence[Bank], subjects: int | None
+) -> list[Order]:
+    """`subjects` is the source that is their own label, if one is."""
     unnested = np.zeros(len(study.sources), bool)
     if not study.has_games:
         return [Order(np.zeros((0, 0), bool), unnested, {})] * len(banks)
@@ -39,7 +43,7 @@ def entry_orders(study: Study, sample: Sample, banks: Sequence[Bank]) -> list[Or
         widths = np.append(bank.widths(len(study.sources)), fixed).astype(int)
         pairs = np.array(study.pairs, int).reshape(-1, 2)
         own = sample.graph.call(
-            nesting, found, Sources(labels, pairs, study.group_of, widths, n_groups)
+            nesting, found, Sources(labels, pairs, study.group_of, widths, n_groups, subjects)
         )
         after = attribute(own, "after") if asked == "auto" and n_groups > 1 else stated
         columns = attribute(own, "columns")
@@ -47,7 +51,8 @@ def entry_orders(study: Study, sample: Sample, banks: Sequence[Bank]) -> list[Or
             "nested_columns": Quantity.of(columns),
             "n_nested": Quantity.of(step(sum, columns)),
         }
-        orders.append(Order(after, attribute(own, "nested"), _recorded(after) | counts))
+        nested, finer = attribute(own, "nested"), attribute(own, "finer")
+        orders.append(Order(after, nested, _recorded(after) | counts, finer))
     return orders
 
 

@@ -11,6 +11,7 @@ from fvax.graph.tasks import Graph
 from fvax.inputs import Bank, Study
 from fvax.inputs.folds import plan_resampling
 from fvax.kernels.directions import Directions, Principal
+from fvax.kernels.inference.spaces import Layout
 from fvax.kernels.summary.levels import Coding, References
 
 
@@ -31,6 +32,15 @@ def design_of(study: Study, bank: Bank) -> Design:
         references,
         (*fixed.code_parts, *bank.code_parts),
         Coding((*fixed.coded_sizes, *bank.coded_sizes), len(fixed.coded)),
+    )
+
+
+def layout_of(study: Study, bank: Bank, subjects: int | None) -> Layout:
+    """What tests need to know of that design. `subjects` is the source that is their label."""
+    sizes = {j: own.count for j, own in study.features.levels.items()}
+    n_covariates = len(study.covariates.columns)
+    return Layout(
+        n_covariates, bank.origin, bank.coded, study.group_of, len(study.groups), sizes, subjects
     )
 
 

@@ -16,8 +16,10 @@ from fvax.kernels.directions import variances
 from fvax.kernels.inference.adjustment import (
     Jackknife,
     formula_holds,
+    formula_r2,
     jackknife,
     noise_floor,
+    subject_part,
     supports_intervals,
 )
 from fvax.kernels.inference.resampling import Plan
@@ -25,11 +27,19 @@ from fvax.kernels.johnson import correlation_matrix, semipartial_correlations
 from fvax.kernels.regression import Regression, dependent_features, regress
 from fvax.kernels.ridge.held_out import budget_model, held_out_games, score_fold
 from fvax.kernels.shapley import payoffs
-from fvax.kernels.shapley.coalitions import alone, unique
+from fvax.kernels.shapley.coalitions import alone, alone_adjusted, unique, unique_adjusted
 from fvax.kernels.shapley.game import Players
 from fvax.kernels.shapley.precedence import Precedence
 from fvax.kernels.shapley.sampled import draw_size
 from fvax.kernels.summary.shards import Summary
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """The design that differs from the budget's own by the subjects' label."""
+
+    design: Design
+    in_bank: bool  # the budget's has that label, and this one lacks it
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class BudgetSettings:
     # For the design's columns, then the references, then the coded levels.
     group_of: np.ndarray  # of those that the ridge has
     source_of: np.ndarray  # of those that are listed as features
+    subjects: Subjects | None
     tolerance: float
     cv_shares: bool
     fold_chunk: int
@@ -124,13 +135,6 @@ class Budget:
             "share": self.steps(payoffs.in_sample_shares, shares, fit, self.present),
             "coalition_r2": values,
         }
-        if self.ordered and not play.stored.whole:
-            ends = play.ends(graph, self.games)
-            first, last = (self.steps(getitem, ends, (slice(None), end)) for end in (0, 1))
-        else:
-            order = step(getattr, self.players, "precedence")
-            first, last = (self.steps(end, values, play.stored, order) for end in (alone, unique))
-        self.by_direction |= {"alone": first, "unique": last}
         self._facts(coalition_rank=self.ranks[0], feature_rank=attribute(fit[0], "rank"))
         return shares
 
@@ -156,9 +160,9 @@ class Budget:
 
     def _adjusted(self, shares: list[Lazy]) -> None:
         fit, plan = self.fit, self.sample.plan
-        self.jackknife = knife = self.each(jackknife, self.by_shard, plan, fit, self.n_covariates)
+        self.jackknife = knife = self._jackknife()
         games = self.play.games(self.graph, self.steps(_refits, knife), self.players)
-        refits = self.play.play(self.graph, games)
+        refits = self.play.play(self.graph, games, adjusted=True)
         values = self.by_direction["coalition_r2"], self.ranks, refits.coalitions
         self.by_direction |= {
             "r2_adj": self.steps(Jackknife.adjusted_r2, knife, fit),
@@ -170,11 +174,52 @@ class Budget:
                 payoffs.adjusted_values, *values, knife, fit, self.play.stored
             ),
         }
+        self._ends(games)
         self.enough_units = attribute(knife[0], "enough_units")
         if self.settings.intervals:
             first = self.by_shard[0], plan, fit[0], knife[0]
             self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
         self._facts(enough_units=self.enough_units)
+
+    def _jackknife(self) -> list[Lazy]:
+        """With `subjects`, also their part: what a fit gains by their means."""
+        plan, c, subjects = self.sample.plan, self.n_covariates, self.settings.subjects
+        if subjects is None:
+            return self.each(jackknife, self.by_shard, plan, self.fit, c)
+        chunks = self.sample.summarise(subjects.design)
+        other = self.each(regress, [chunk.whole for chunk in chunks], c)
+        if subjects.in_bank:
+            bare = self.each(jackknife, [chunk.by_shard for chunk in chunks], plan, other, c)
+            supported = attribute(bare[0], "enough_units")
+            knife = self.each(jackknife, self.by_shard, plan, self.fit, c, supported)
+            within = self.fit, self.steps(Jackknife.adjusted_r2, knife, self.fit)
+            without = other, self.steps(Jackknife.adjusted_r2, bare, other)
+        else:
+            knife = self.each(jackknife, self.by_shard, plan, self.fit, c)
+            within = other, self.steps(formula_r2, other)
+            without = self.fit, self.steps(Jackknife.adjusted_r2, knife, self.fit)
+        parts = self.each(subject_part, *within, *without)
+        for i, name in enumerate(("subject_r2", "subject_r2_adj")):
+            self.by_direction[name] = self.steps(getitem, parts, i)
+        return knife
+
+    def _ends(self, refit_games: list[Lazy]) -> None:
+        """Each group's gain when it enters first, and last."""
+        play, known = self.play, self.by_direction
+        if self.ordered and not play.stored.whole:
+            ends, left_out = (play.ends(self.graph, own) for own in (self.games, refit_games))
+            adjusted = self.steps(Jackknife.adjust, self.jackknife, ends, left_out)
+            for i, name in enumerate(("alone", "unique")):
+                known[name] = self.steps(getitem, ends, (slice(None), i))
+                known[f"{name}_adj"] = self.steps(getitem, adjusted, (slice(None), 2 + i))
+            return
+        rest = play.stored, step(getattr, self.players, "precedence")
+        known |= {
+            "alone": self.steps(alone, known["coalition_r2"], *rest),
+            "unique": self.steps(unique, known["coalition_r2"], *rest),
+            "alone_adj": self.steps(alone_adjusted, known["coalition_r2_adj"], *rest),
+            "unique_adj": self.steps(unique_adjusted, known["coalition_r2_adj"], *rest),
+        }
 
     def _held_out(self) -> None:
         n_folds, c = self.sample.resampling.n_folds, self.has_covariates

@@ -51,6 +51,7 @@ def ceiling_quantities(
         field.name: [attribute(own, field.name) for own in shortfall]
         for field in fields(ceilings.Shortfall)
     }
+    figures["ceiling_adj"] = each(ceilings.adjusted, split, by_shard, plan, labelled)
     figures["ceiling_cv"] = each(ceilings.held_out, split, by_shard, plan, labelled)
 
     bank = sample.summarise(design)

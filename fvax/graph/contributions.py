@@ -22,6 +22,7 @@ class Folds:
     chunks: list[Chunk]  # the targets' summaries
     scored: list[list[Lazy]]  # [chunk][fold]
     kept: list[Lazy]  # each fold's variance kept by PCA
+    summaries: list[Lazy] | None = None  # of the whole design, if the folds made them
 
 
 def ridge_folds(sample: Sample, design: Design, experiment: Experiment) -> Folds:
@@ -33,9 +34,9 @@ def ridge_folds(sample: Sample, design: Design, experiment: Experiment) -> Folds
         sets = (sample.rows((), own, own.shape[:1])[0] for own in sample.targets.sets)
         given = [attribute(rows, "targets") for rows in sets]
     scored = ridge.score(by_ridge.score_fold, graph.constant(experiment), given)
-    return Folds(
-        ridge.chunks, scored, [graph.call(by_ridge.kept_variance, own) for own in ridge.outer]
-    )
+    kept = [graph.call(by_ridge.kept_variance, own) for own in ridge.outer]
+    summaries = None if ridge.real_rows else [chunk.by_shard for chunk in ridge.chunks]
+    return Folds(ridge.chunks, scored, kept, summaries)
 
 
 def model_folds(

@@ -68,7 +68,9 @@ class Play(ABC):
         """(game, direction, group)."""
 
     @abstractmethod
-    def play(self, graph: Graph, games: list[Lazy], in_sample: bool = True) -> Outcome:
+    def play(
+        self, graph: Graph, games: list[Lazy], in_sample: bool = True, adjusted: bool = False
+    ) -> Outcome:
         """The sum of each batch's games. Held-out games are never pooled."""
 
     def batches(self, by_chunk: list[Lazy]) -> list[list[Lazy]]:
@@ -164,9 +166,11 @@ class SampledPlay(Play):
         shape, draws = (games[0].n_directions, self.players.count), range(self.replicate_draws)
         return np.array([play_sampled([g], shape, self.seed, draws).mean.share for g in games])
 
-    def play(self, graph: Graph, games: list[Lazy], in_sample: bool = True) -> Outcome:
+    def play(
+        self, graph: Graph, games: list[Lazy], in_sample: bool = True, adjusted: bool = False
+    ) -> Outcome:
         drawn = [
-            graph.call(total, *self._draw(graph, own, shape, self.draws, False))
+            graph.call(total, *self._draw(graph, own, shape, self.draws, adjusted))
             for own, shape in zip(games, self._shapes(games), strict=True)
         ]
         return self.outcome(graph, games, drawn)
@@ -216,8 +220,11 @@ def games_of(
     fits: Sequence[Sequence[Regression]], players: Players, by_operators: bool
 ) -> list[Game]:
     """The games of each position in the chunks' lists of fits."""
-    by_position = zip(*fits, strict=True)
-    return [game for own in by_position for game in in_sample_games(own, players, by_operators)]
+    return [
+        replace(game, number=number)
+        for number, own in enumerate(zip(*fits, strict=True))
+        for game in in_sample_games(own, players, by_operators)
+    ]
 
 
 def leading_game(design: Design, players: Players) -> Game:

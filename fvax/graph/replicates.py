@@ -9,7 +9,7 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import Play, SampledPlay, games_of
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.inference.intervals import Replicated, balanced_r2, interval, rank_ratio
+from fvax.kernels.inference.intervals import Replicated, interval, rank_ratio
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.shapley.game import Game, Players
@@ -54,19 +54,16 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         shares = budget.each(np.add, shares, known["share"])
     error = known.get("share_se", [0.0] * len(shares))
 
-    second = {
-        "r2": budget.each(balanced_r2, budget.by_shard, plan, budget.fit, budget.jackknife),
-        "share": known["share_adj"],
-    }
+    adjusted = {"r2": known["r2_adj"], "share": known["share_adj"]}
 
     def overall(name: str, replicates: list[Lazy]) -> Lazy:
         totals = budget.sample.total(variance, replicates)
-        return step(Replicated, budget.total(known[name]), totals, budget.total(second[name]))
+        return step(Replicated, budget.total(known[name]), totals, budget.total(adjusted[name]))
 
     ratio = step(rank_ratio, budget.fit[0], budget.jackknife[0])
     rest = plan, settings.confidence, budget.enough_units, ratio
-    each_r2, rho = budget.steps(Replicated, known["r2"], r2, second["r2"]), overall("r2", r2)
-    each_share = budget.steps(Replicated, known["share"], shares, second["share"])
+    each_r2, rho = budget.steps(Replicated, known["r2"], r2, adjusted["r2"]), overall("r2", r2)
+    each_share = budget.steps(Replicated, known["share"], shares, adjusted["share"])
     intervals = {
         "r2": budget.each(interval, each_r2, each_r2, *rest),
         "share": budget.each(interval, each_share, each_r2, *rest, error),
@@ -89,6 +86,11 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         moved = [attribute(each, "replicates") for each in intervals[name]]
         quantities[f"{name}_boot"] = Quantity(
             [budget.steps(getitem, moved, at) for at in spans(chunks)], chunks
+        )
+    for name in ("rho", "global_share"):
+        totals = attribute(intervals[name][0], "replicates")
+        quantities[f"{name}_boot"] = Quantity(
+            [[step(getitem, totals, at)] for at in spans(chunks)], chunks
         )
     return quantities
 

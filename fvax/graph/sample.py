@@ -18,6 +18,7 @@ from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.summary.shards import (
     LEADING_ROWS,
     Rows,
+    Sets,
     Summary,
     accumulate,
     keep_rows,
@@ -25,6 +26,9 @@ from fvax.kernels.summary.shards import (
     tabulate,
     with_weight,
 )
+
+# Tests compare so many cells of units. A design whose cells would be large gets the fewer.
+_CELLS, _FEW_CELLS, _MANY_COLUMNS = 50, 20, 1000
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,7 @@ class Sample:
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}
         widest = max(designs, key=lambda design: len(design.precision))
         p, m = 1 + len(widest.precision), targets.sets[0].shape[1]
+        self.n_cells = _FEW_CELLS if p > _MANY_COLUMNS or widest.codes else _CELLS
         # A slab must be larger than its own summary, or reducing it would gain nothing.
         least = self._rows_in_summary(p, m)
         self.slabs = slab_sizes([*widest.parts, *widest.codes, targets.sets[0]], p + m, least)
@@ -149,7 +154,7 @@ class Sample:
         return [
             Chunk(
                 whole,
-                graph.call(_assign_shards, whole, self.plan) if kept else whole,
+                graph.call(_assign_sets, whole, self.plan, self.n_cells) if kept else whole,
             )
             for whole, (*_, kept) in zip(wholes, reduced, strict=True)
         ]
@@ -207,7 +212,9 @@ class Sample:
         n_blocks = self.targets.n_encoders if self.targets.rotation else 0
         slabs = self.rows(design.parts, targets, self.slabs, design.codes)
         partial = [
-            graph.call(_read_slab, rows, origins, design.coding, self.plan, at, n_blocks)
+            graph.call(
+                _read_slab, rows, origins, design.coding, self.plan, self.n_cells, at, n_blocks
+            )
             for rows, at in zip(slabs, spans(self.slabs), strict=True)
         ]
         summary = graph.reduce(merge, partial, step(getitem, origins, 0))
@@ -215,12 +222,21 @@ class Sample:
 
 
 def _read_slab(
-    rows: Rows, origins: tuple[Origin, Origin], coding: Coding, plan: Plan, at: slice, n_blocks: int
+    rows: Rows,
+    origins: tuple[Origin, Origin],
+    coding: Coding,
+    plan: Plan,
+    n_cells: int,
+    at: slice,
+    n_blocks: int,
 ) -> Summary | None:
-    return accumulate(
-        rows, origins, coding, plan.shards(at.start, at.stop), plan.n_shards, n_blocks
-    )
+    return accumulate(rows, origins, coding, _sets(plan, n_cells, at.start, at.stop), n_blocks)
 
 
-def _assign_shards(summary: Summary, plan: Plan) -> Summary:
-    return summary.with_shards(plan.shards())
+def _assign_sets(summary: Summary, plan: Plan, n_cells: int) -> Summary:
+    return summary.with_sets(_sets(plan, n_cells, 0, plan.n_rows))
+
+
+def _sets(plan: Plan, n_cells: int, start: int, stop: int) -> Sets:
+    cells = plan.cells(n_cells, start, stop)
+    return Sets(plan.shards(start, stop), plan.n_shards, cells, min(n_cells, plan.n_units))

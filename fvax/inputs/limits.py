@@ -84,7 +84,8 @@ def sample_size_warning(n: int, q: int, wide: bool = False) -> FvaxWarning | Non
     if q >= n:
         return SaturatedWarning(
             f"There are {q:,} feature columns for {n:,} samples (q >= n), so in-sample R² reaches "
-            "1 whatever the signal. Read r2_cv and rho_cv, or use fewer features."
+            "1 whatever the signal, and has no p-value. Read r2_cv and rho_cv, or use fewer "
+            "features."
         )
     if n < SAMPLES_PER_FEATURE * q:
         return SampleSizeWarning(

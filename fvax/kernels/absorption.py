@@ -6,6 +6,7 @@ labels need a dense factor, or iteration.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -114,7 +115,7 @@ class Levels:
         own = scaled[self.widest & (self.size > 0)]
         if not len(self.others):
             return own
-        root, pivots = self._factor()
+        root, pivots = self._factor
         left = scaled[self.others] - self.link @ scaled[self.widest]
         return np.vstack([own, solve_triangular(root, left[pivots], "T", check_finite=False)])
 
@@ -126,13 +127,19 @@ class Levels:
         left = solved[self.others] - self.link @ own
         found = self._iterate(left, tolerance) if tolerance else None
         if found is None:
-            (root, pivots), found = self._factor(), np.zeros(left.shape)
+            (root, pivots), found = self._factor, np.zeros(left.shape)
             half = solve_triangular(root, left[pivots], "T", check_finite=False)
             found[pivots] = solve_triangular(root, half, check_finite=False)
         solved[self.others], solved[self.widest] = found, own - self.link.T @ found
         solved *= self.unit[:, None]
         return solved
 
+    @property
+    def rank(self) -> int:
+        by_others = len(self._factor[1]) if len(self.others) else 0
+        return int(np.count_nonzero(self.widest & (self.size > 0))) + by_others
+
+    @cached_property
     def _factor(self) -> tuple[np.ndarray, np.ndarray]:
         """The triangular root of what the widest label leaves of the others, and its levels."""
         link = self.link.tocsc()

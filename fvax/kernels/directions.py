@@ -126,7 +126,10 @@ def project(summary: Summary, loadings: np.ndarray, origin: Origin) -> Summary:
         shards = replace(shards, xy=along(shards.xy), yy=by_shard.reshape(len(by_shard), -1))
         yy, levels = shards.yy.sum(0), levels and replace(levels, y=along(levels.y))
     total = replace(total, xy=along(total.xy), yy=yy)
-    return _silence(Summary(total, shards, summary.conditioning, levels=levels), floor.ravel())
+    cells = summary.cells and replace(summary.cells, xy=along(summary.cells.xy))
+    return _silence(
+        Summary(total, shards, summary.conditioning, None, levels, cells), floor.ravel()
+    )
 
 
 def keep_axes(summary: Summary, origin: Origin) -> Summary:
@@ -157,7 +160,8 @@ def _silence(summary: Summary, floor: np.ndarray) -> Summary:
         replace(shards, y=shards.y * live) if isinstance(shards, KeptRows) else silenced(shards)
     )
     levels = summary.levels and replace(summary.levels, y=summary.levels.y * live)
-    return Summary(silenced(summary.total), shards, summary.conditioning, levels=levels)
+    cells = summary.cells and replace(summary.cells, xy=summary.cells.xy * live)
+    return Summary(silenced(summary.total), shards, summary.conditioning, None, levels, cells)
 
 
 def variances(summary: Summary) -> np.ndarray:

@@ -147,3 +147,9 @@ def span(columns: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """An orthonormal basis of (n, k) columns, less what is below their (k,) noise: (n, rank)."""
     left, singular, _ = np.linalg.svd(columns / noise, full_matrices=False)
     return left[:, significant(singular, len(noise))]
+
+
+def times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`stack @ matrix`, as one product."""
+    count, rows, inner = stack.shape
+    return (stack.reshape(count * rows, inner) @ matrix).reshape(count, rows, matrix.shape[1])

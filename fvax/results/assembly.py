@@ -67,7 +67,7 @@ def with_totals(
     totals = {
         table[name].total: Quantity.of(sample.total(variances, quantity.blocks[0]))
         for name, quantity in quantities.items()
-        if name in table and table[name].total
+        if name in table and table[name].total and table[name].total not in quantities
     }
     return totals | dict(quantities)
 

@@ -11,6 +11,7 @@ import numpy as np
 from fvax import exceptions as warns
 from fvax.inputs.limits import SAMPLES_PER_FEATURE, sample_size_warning
 from fvax.inputs.names import listing
+from fvax.kernels.inference.tests import Untested
 from fvax.kernels.labels.ceilings import spent_cells
 
 Settings = dict[str, Any]
@@ -88,10 +89,25 @@ def units(
     lost = " and ".join(name for name, asked in at_stake.items() if asked)
     if enough_units or not lost:
         return None
+    weighted = ", or a few rows have most of the weight" if settings.get("weights") else ""
     return warns.TooFewUnitsWarning(
         f"Too few independent units ({n_units:,} {resampling_unit}s) for this bank, so {lost} are "
-        "NaN: the bank can all but tell the units apart. Read the held-out figures, or use fewer "
-        "features."
+        f"NaN: the bank can all but tell the units apart{weighted}. Read the held-out figures, or "
+        "use fewer features."
+    )
+
+
+def untested(untested: int) -> Warning | None:
+    """Columns that use up the rows have a warning of their own."""
+    reasons = {
+        Untested.UNITS: "the features that differ between units are as many as the units",
+        Untested.DRIFT: "the features drift so slowly that blocks of rows are not independent",
+        Untested.LEVELS: "a nested group and its like use up the levels of the finer label",
+    }
+    if not (found := [reason for flag, reason in reasons.items() if untested & flag]):
+        return None
+    return warns.TooFewUnitsWarning(
+        f"Some p-values are NaN, since {', and '.join(found)}. Use fewer such features."
     )
 
 

@@ -1,17 +1,14 @@
 """One short name for each direction, from the figures that noise cannot inflate."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from fvax.inputs.limits import MANY_LEVELS
-from fvax.kernels.inference.evidence import above_noise, share_threshold
 from fvax.kernels.johnson import weights_from_correlations
 from fvax.kernels.linalg import reciprocal
-from fvax.kernels.tolerances import NO_SHARE
 from fvax.results.compute import compute
+from fvax.results.evidence import Arrays, covariates_explain, significant
 from fvax.results.opening import each_fit, is_wide, open_result, outer_dims, require
 from fvax.results.variables import BUDGET
 
@@ -19,7 +16,7 @@ UNEXPLAINED, CONSTANT = "unexplained", "constant"
 
 _NEEDED = (
     *("r2", "r2_adj", "covariate_r2", "covariate_r2_adj", "share", "share_adj", "correlation"),
-    *("global_share", "global_share_adj", "null_r2", "coalition_rank", "n_samples"),
+    *("alone", "unique", "global_share", "null_r2", "coalition_rank", "n_samples"),
     *("resampling_unit", "adjustment", "variance_fraction", "member"),
 )
 _NEEDED_IF_WIDE = ("r2_cv", "covariate_r2_cv", "rho_cv", "n_samples", "variance_fraction")
@@ -27,26 +24,25 @@ _IF_PRESENT = (
     "r2_cv",
     "covariate_r2_cv",
     "share_cv",
-    "r2_ci",
     "johnson",
     "partial_correlation",
     "term_correlation",
+    *("r2_p", "alone_p", "unique_p", "parts_p"),
 )
 _FOR_WEIGHTS = ("semipartial", "column_correlation", "column_feature")
-_MOST_GROUPS = 3
+# Past the third, a group is listed only if it has at least this much of the leading share.
+_MOST_GROUPS, _EVEN = 3, 0.5
 # The least share for the leading group, and for the others and any held-out figure read alone.
 _LEAST, _NOTABLE = 0.01, 0.05
 _LARGE = 0.25
-
-Arrays = Mapping[str, np.ndarray]
 
 
 def names(ds: xr.Dataset) -> xr.DataArray:
     """Name each direction after its leading groups, and their leading features with signs.
 
     Percentages are adjusted shares, or held-out ones where no adjustment exists. A group is named
-    only if a noise group of its width would seldom reach its share. A direction that cannot be
-    told from noise is "unexplained", and one that does not vary is "constant". A lazy result is
+    only if its `alone_p` or `unique_p` is under 0.002. A direction that cannot be told from noise
+    is "unexplained", unless the covariates explain it. One that does not vary is "constant". A lazy result is
     computed as far as names need.
 
     Parameters
@@ -131,6 +127,11 @@ def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
     rows = zip(explained, shares, features, strict=True)
     masked = np.isnan(figures["variance_fraction"]) & np.isfinite(total).any()
     found = np.array([_name(*row, groups) for row in rows], object)
+    if not is_wide(fit) and figures["coalition_rank"][0]:
+        share = figures["covariate_r2_adj"]
+        for i in np.flatnonzero(covariates_explain(figures) & (share >= _NOTABLE)):
+            if found[i] == UNEXPLAINED:
+                found[i] = f"{share[i]:.0%} explained by the covariates"
     found[~(figures["variance_fraction"] > 0)] = CONSTANT
     found[masked] = ""
     return found.tolist()
@@ -153,46 +154,31 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     The gain is negated where it is large but fails out of sample. Shares are NaN where only the
     total is known.
     """
-    ranks = figures["coalition_rank"] - figures["coalition_rank"][0]
-    covariates, gain_adj = figures["covariate_r2"], figures["r2_adj"] - figures["covariate_r2_adj"]
-    held_out = figures["r2_cv"] - figures["covariate_r2_cv"] if "r2_cv" in figures else None
-    if not np.isfinite(gain_adj).any():
-        return _held_out_shares(figures, len(single))
+    ranks, covariates = figures["coalition_rank"], figures["covariate_r2_adj"]
+    real, passed = significant(figures, ranks[single] - ranks[0])
+    if not np.isfinite(gain := figures["r2_adj"] - covariates).any():
+        gain, shares = _held_out_shares(figures, len(single))
+        if "r2_p" in figures and np.isfinite(figures["r2_p"]).any():
+            return gain * real, shares * passed
+        return gain, shares
 
-    # The floor counts the covariates' columns too.
-    per_column = float(figures["null_r2"]) / max(figures["coalition_rank"][-1], 1)
-    per_column = max(per_column, 1 / (int(figures["n_samples"]) - 1))
-    per_column /= max(1 - per_column * figures["coalition_rank"][0], NO_SHARE)
-    floor = per_column * ranks[-1]
-    real = above_noise(
-        (figures["r2"] - covariates) / np.maximum(1 - covariates, NO_SHARE),
-        gain_adj / np.maximum(1 - figures["covariate_r2_adj"], NO_SHARE),
-        ranks[-1],
-        floor,
-    )
-    by_formula, unconfirmed = str(figures["adjustment"]) == "formula", np.zeros_like(real)
-    if held_out is not None:
-        # A few blocks of a slow series are the weakest evidence.
-        predicts = held_out > (_NOTABLE if str(figures["resampling_unit"]) == "block" else 0)
+    unconfirmed = np.zeros_like(real)
+    if "r2_cv" in figures:
+        held_out = figures["r2_cv"] - figures["covariate_r2_cv"]
+        # A few blocks of a slow series can pass a test, and so can noise without a robust one.
+        if str(figures["resampling_unit"]) == "block" or "r2_p" not in figures:
+            real &= held_out > 0
         # One outlier can make a fit or sink its held-out score, and the figures cannot say which.
-        unconfirmed = real & ~predicts & by_formula & (gain_adj > _LARGE)
-        real &= predicts
-    if "r2_ci" in figures:
-        real &= ~(figures["r2_ci"][:, 0] <= 0)
-
-    shares = figures["share_adj"]
-    # On average, half of what the other groups explain is gone before a group enters.
-    left = 1 - figures["covariate_r2_adj"][:, None] - np.maximum(gain_adj[:, None] - shares, 0) / 2
-    nominal = ranks[single] * per_column * left / max(1 - floor, NO_SHARE)
-    seen = np.fmax(figures["share"] - shares, figures["global_share"] - figures["global_share_adj"])
-    # With few or unequal units, the jackknife sees only part of the bias.
-    threshold = share_threshold(
-        ranks[single],
-        np.fmax(nominal, seen * (1 if by_formula else 1.5)),
-    )
-    return np.maximum(gain_adj, 0) * (1.0 * real - unconfirmed), np.where(
-        shares > threshold, shares, 0
-    )
+        unconfirmed = passed.any(1) & (held_out < 0) & (gain > _LARGE)
+        unconfirmed &= str(figures["adjustment"]) == "formula"
+    shares = np.maximum(figures["share_adj"], 0) * passed
+    # Where other shares are negative, these can sum to more than there is.
+    total, room = shares.sum(1), 1 - np.maximum(covariates, 0)
+    shares *= np.minimum(room * reciprocal(total, total > 0), 1)[:, None]
+    explained = np.minimum(np.maximum(gain, total), room) * real
+    return np.where(
+        unconfirmed, -gain, np.where(passed.any(1), explained, gain.clip(0) * real)
+    ), shares
 
 
 def _leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np.ndarray:
@@ -260,8 +246,9 @@ def _name(explained: float, shares: np.ndarray, features: np.ndarray, groups: np
     if np.isnan(shares).all():
         return f"{explained:.0%} explained (pass cv_shares=True to see by what)"
     parts: list[str] = []
-    for group in np.argsort(-shares, kind="stable")[:_MOST_GROUPS]:
-        if shares[group] >= (_NOTABLE if parts else _LEAST):
+    for group in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _LEAST)]:
+        notable = shares[group] >= _NOTABLE and len(parts) < _MOST_GROUPS
+        if notable or shares[group] >= _EVEN * shares.max():
             listed = [
                 text
                 for text in features[group, : 1 if parts else 2]

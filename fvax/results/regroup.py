@@ -31,8 +31,8 @@ def regroup(ds: xr.Dataset, groups: Mapping[Any, Any] | Sequence[Any]) -> xr.Dat
     Returns
     -------
     xarray.Dataset
-        Intervals for shares would need a refit, and are left out. If a group is dropped, so are
-        held-out figures, all intervals and Johnson weights.
+        Intervals and p-values for groups would need a refit, and are left out. If a group is
+        dropped, so are held-out figures, all intervals and p-values, and Johnson weights.
 
     Examples
     --------
@@ -86,7 +86,8 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
         step = rule.dropped if change.drops else rule.merged
         if step is None:
             return None
-        values = list(map(new, step.sources)) or [ds.variables.get(name)]
+        old = step.old if step.old and ds.variables.keys() >= set(step.old) else (name,)
+        values = list(map(new, step.sources)) or list(map(ds.variables.get, old))
         if any(value is None for value in values):
             return None
         made = step.function(change, *values).copy(deep=False)
@@ -111,9 +112,10 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
             held = {n: own.isel(feature=kept, missing_dims="ignore") for n, own in held.items()}
         held["feature_group"] = xr.Variable("feature", labels([renamed[o] for o in owners[kept]]))
 
-    variables = {name: own for name, own in held.items() if name not in ds.coords}
+    labelling = {*ds.coords, *(name for name, row in BUDGET.items() if row.coordinate)}
+    variables = {name: own for name, own in held.items() if name not in labelling}
     unused = {"fold", "bootstrap", "ci_bound"} - {d for own in variables.values() for d in own.dims}
-    coords = {n: own for n, own in held.items() if n in ds.coords and unused.isdisjoint(own.dims)}
+    coords = {n: own for n, own in held.items() if n in labelling and unused.isdisjoint(own.dims)}
     colors = ds["group_color"].values[made_of.argmax(1)]
     earlier = {"earlier_group": labels(names)} if "enters_after" in held else {}
     recorded = json.dumps(settings(ds) | {"shapley": "exact"})
@@ -127,13 +129,14 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
 def _order(ds: xr.Dataset, made_of: np.ndarray) -> xr.Variable:
     """Which of the new groups enter only after which."""
     dims = ["group", "earlier_group"]
-    if "enters_after" not in ds.variables:
-        return xr.Variable(dims, np.zeros((len(made_of),) * 2, bool))
+    after = ds.variables.get("enters_after", xr.Variable(dims, [[False]]))
+    if after.chunks is None and not (after.values == 1).any():
+        outer = {dim: size for dim, size in after.sizes.items() if dim not in dims}
+        return xr.Variable([*outer, *dims], np.zeros((*outer.values(), *[len(made_of)] * 2), bool))
     widths = ds.variables.get("n_columns", xr.Variable("group", np.ones(made_of.shape[1])))
     same = ds["earlier_group"].values.astype(str)[:, None] == ds["group"].values.astype(str)
-    after = ds.variables["enters_after"]
     if after.chunks is None:  # a lazy `n_columns` must not make a known order lazy
-        widths = widths.compute() if after.values.any() else xr.Variable("group", made_of[0])
+        widths = widths.compute()
     made = xr.apply_ufunc(
         _merged_order,
         after == 1,

@@ -33,6 +33,7 @@ class Step:
 
     function: Callable[..., xr.Variable]
     sources: tuple[str, ...] = ()
+    old: tuple[str, ...] = ()  # variables whose old values stand in for its own, if they are held
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,27 @@ def _summed(change: Change, by_group: xr.Variable) -> xr.Variable:
     return xr.Variable([*summed.dims[:-1], "group"], summed.data)
 
 
+def _of_parts(change: Change, *tests: xr.Variable) -> xr.Variable:
+    """Bonferroni's p-value that none of a new group's parts adds anything."""
+    stacked = xr.Variable.concat(tests, "end") if len(tests) > 1 else tests[0]
+    return xr.apply_ufunc(
+        _bonferroni,
+        stacked,
+        kwargs={"made_of": change.made_of},
+        input_core_dims=[["group", "end"]],
+        output_core_dims=[["group", "end"]],
+        exclude_dims={"group"},
+        dask="parallelized",
+        output_dtypes=[float],
+        dask_gufunc_kwargs={"output_sizes": {"group": len(change.made_of)}, "allow_rechunk": True},
+    )
+
+
+def _bonferroni(p: np.ndarray, made_of: np.ndarray) -> np.ndarray:
+    least = [np.fmin.reduce(p[..., own, :], axis=-2) * own.sum() for own in made_of]
+    return np.minimum(np.stack(least, axis=-2), 1)
+
+
 def _floor(_: Change, *facts: xr.Variable) -> xr.Variable:
     rho, rho_adj, ranks, n_samples, adjustment = facts
     arguments = rho, rho_adj, ranks.isel(coalition=-1), n_samples, adjustment == "formula"
@@ -95,6 +117,7 @@ def _floor(_: Change, *facts: xr.Variable) -> xr.Variable:
 
 _SAME = Step(lambda _, old: old)
 _SELECTED = Step(lambda change, table: table.isel(coalition=change.positions))
+_PARTS = Step(_of_parts, old=("alone_p", "unique_p"))
 _ORDER = Step(lambda change, _: change.after)
 
 KEPT = Rule(_SAME, _SAME)
@@ -102,6 +125,7 @@ KEPT_IF_MERGED = Rule(_SAME, None)
 NEEDS_A_REFIT = Rule(None, None)
 SELECTED = Rule(_SELECTED, _SELECTED)
 SELECTED_IF_MERGED = Rule(_SELECTED, None)
+PARTS = Rule(_PARTS, _PARTS)
 ORDER = Rule(_ORDER, _ORDER)
 SUMMED = Rule(Step(_summed), Step(_summed))
 

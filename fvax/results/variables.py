@@ -7,7 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fvax.kernels.shapley.coalitions import alone, nonnegative_shares, unique
+from fvax.kernels.shapley.coalitions import (
+    alone,
+    alone_adjusted,
+    nonnegative_shares,
+    unique,
+    unique_adjusted,
+)
 from fvax.results import checks, replay, unit_check
 from fvax.results.finding_checks import FINDING_CHECKS
 from fvax.results.replay import KEPT, KEPT_IF_MERGED, NEEDS_A_REFIT, SELECTED, SELECTED_IF_MERGED
@@ -27,7 +33,7 @@ class Variable:
     dims: tuple[str, ...]  # its own, which follow any `level` and encoder dimensions
     long_name: str
     # What it estimates. Intervals and replicates are of the "population"; facts have no measure.
-    measure: Measure | Literal["population"] | None = None
+    measure: Measure | Literal["population", "test"] | None = None
     twin_of: str = ""  # the in-sample variable that this one restates in another measure
     total: str = ""  # its variance-weighted mean over the whole latent space
     regroup: replay.Rule = KEPT
@@ -77,6 +83,7 @@ _FITTED = (checks.rank,)
 _SHARED = (checks.rank, checks.sampling)
 _FOLDED = (unit_check.dependence,)
 _RESAMPLED = (unit_check.dependence, checks.units)
+_TESTED = (*_FOLDED, checks.untested)
 _SCORED = (*_FOLDED, checks.unscored)
 _CELLS = (checks.saturated_cells, checks.thin_cells)
 
@@ -107,6 +114,9 @@ _SAMPLE = (
 
 _N_COLUMNS = _fact("n_columns", "group", "columns that the group gives the model",
                    regroup=replay.SUMMED)
+
+_UNTESTED = _fact("untested", "", "why some p-values are NaN, as bits that diagnostics spells out",
+                  "int8", regroup=NEEDS_A_REFIT)
 
 BUDGET = _table(
     *_DIRECTIONS,
@@ -145,9 +155,31 @@ BUDGET = _table(
     _row("share_se", "direction group", "standard error of a sampled share", "in-sample",
          regroup=NEEDS_A_REFIT, warnings=_SHARED),
     _row("alone", "direction group", "gain in R² when it enters as early as it may", "in-sample",
-         regroup=replay.by_group(alone, "coalition_r2"), warnings=_FITTED),
+         total="global_alone", regroup=replay.by_group(alone, "coalition_r2"), warnings=_FITTED),
     _row("unique", "direction group", "gain in R² when it enters as late as it may", "in-sample",
-         regroup=replay.by_group(unique, "coalition_r2"), warnings=_FITTED),
+         total="global_unique", regroup=replay.by_group(unique, "coalition_r2"), warnings=_FITTED),
+    _row("alone_adj", "direction group", "gain in adjusted R² when it enters early", "adjusted",
+         twin_of="alone", total="global_alone_adj",
+         regroup=replay.by_group(alone_adjusted, "coalition_r2_adj"), warnings=_RESAMPLED),
+    _row("unique_adj", "direction group", "gain in adjusted R² when it enters late", "adjusted",
+         twin_of="unique", total="global_unique_adj",
+         regroup=replay.by_group(unique_adjusted, "coalition_r2_adj"), warnings=_RESAMPLED),
+    _row("subject_r2", "direction", "variance between subjects that the features leave",
+         "in-sample", total="subject_rho", regroup=KEPT_IF_MERGED, warnings=_FITTED),
+    _row("subject_r2_adj", "direction", "adjusted variance between subjects, beyond the features",
+         "adjusted", twin_of="subject_r2", total="subject_rho_adj", regroup=KEPT_IF_MERGED,
+         warnings=_RESAMPLED),
+
+    _row("r2_p", "direction", "p-value that the features add nothing to the covariates", "test",
+         total="rho_p", regroup=KEPT_IF_MERGED, warnings=_TESTED),
+    _row("alone_p", "direction group", "p-value that the group adds nothing when it enters early",
+         "test", total="global_alone_p", regroup=NEEDS_A_REFIT, warnings=_TESTED),
+    _row("unique_p", "direction group", "p-value that the group adds nothing when it enters late",
+         "test", total="global_unique_p", regroup=NEEDS_A_REFIT, warnings=_TESTED),
+    _row("parts_p", "direction group end",
+         "after regroup: the least alone_p and unique_p of its parts, times their number", "test",
+         regroup=replay.PARTS, coordinate=True),
+    _UNTESTED,
 
     _row("johnson", "direction feature", "Johnson relative weight", "in-sample",
          total="global_johnson", regroup=KEPT_IF_MERGED, by_source="sum", warnings=_FITTED),
@@ -175,9 +207,10 @@ BUDGET = _table(
           regroup=SELECTED),
 
     _row("r2_boot", "bootstrap direction", "replicate of the population R²", "population",
-         regroup=KEPT_IF_MERGED, warnings=_RESAMPLED),
+         total="rho_boot", regroup=KEPT_IF_MERGED, warnings=_RESAMPLED),
     _row("share_boot", "bootstrap direction group", "replicate of the population share",
-         "population", regroup=NEEDS_A_REFIT, warnings=(*_SHARED, *_RESAMPLED)),
+         "population", total="global_share_boot", regroup=NEEDS_A_REFIT,
+         warnings=(*_SHARED, *_RESAMPLED)),
     _row("r2_ci", "direction ci_bound", "interval for the population R²", "population",
          total="rho_ci", regroup=KEPT_IF_MERGED, warnings=_RESAMPLED),
     _row("share_ci", "direction group ci_bound", "interval for the population share", "population",
@@ -209,6 +242,10 @@ CONTRIBUTIONS = _table(
          "held-out", warnings=_SCORED),
     _row("contribution_fold", "fold direction group", "the contribution in one fold", "held-out",
          warnings=_SCORED),
+    _row("contribution_p", "direction group",
+         "p-value that the group's columns add nothing, linearly, to those before it", "test",
+         warnings=_TESTED),
+    _UNTESTED,
     _row("score", "direction", "held-out score of the model on all groups", "held-out",
          warnings=_SCORED),
     _row("score_fold", "fold direction", "the score in one fold", "held-out", warnings=_SCORED),
@@ -231,6 +268,8 @@ CEILINGS = _table(
     *_SAMPLE,
     _row("ceiling", "direction group", "R² of the means of the group's label cells", "in-sample",
          total="global_ceiling", warnings=_CELLS, total_warnings=FINDING_CHECKS),
+    _row("ceiling_adj", "direction group", "the ceiling, adjusted for the number of cells",
+         "adjusted", twin_of="ceiling", total="global_ceiling_adj", warnings=(*_FOLDED, *_CELLS)),
     _row("alone", "direction group", "R² of the group fitted alone", "in-sample",
          total="global_alone"),
     _row("attainment", "direction group", "alone / ceiling", "in-sample",

@@ -1,15 +1,29 @@
-"""Take the in-sample bias out of R²: by formula for independent rows, else by the jackknife."""
+"""Take the in-sample bias out of R².
 
-from dataclasses import dataclass
+The formula takes out what independent, equally weighted rows would have. For any other rows, the
+jackknife then takes out what the formula has left.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fvax.kernels.absorption import Gram
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.linalg import reciprocal
-from fvax.kernels.regression import FAINT, Regression, regress
+from fvax.kernels.regression import Regression, regress
+from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import NO_SHARE
+
+_FEWEST_UNITS = 5
+# Uneven weights must leave at least half of the rows' worth, or this many beyond the bank's rank.
+_SPARE_ROWS = 20
+# The most weight that dimensions which live in a single part may fit, beyond a row each.
+_MOST_LOCAL = 0.05
+# The weight of a part's rows in a fit that they may settle only where the others are silent.
+_FAINT = 1e-7
 
 
 def by_formula(r2: np.ndarray, rank: np.ndarray | int, n_rows: int) -> np.ndarray:
@@ -40,7 +54,14 @@ def noise_floor(
     nominal = np.minimum(rank / np.maximum(n_rows - 1, 1), 1)
     left = 1 - rho_adj
     use_nominal = formula | (nominal == 1) | (left < NO_SHARE)
-    return np.where(use_nominal, nominal, (rho - rho_adj) / np.where(use_nominal, 1, left))
+    implied = np.clip((rho - rho_adj) / np.where(use_nominal, 1, left), nominal, 1)
+    return np.where(use_nominal, nominal, implied)
+
+
+def formula_r2(fit: Regression, covariates_only: bool = False) -> np.ndarray:
+    if covariates_only:
+        return by_formula(fit.covariate_r2, fit.covariate_rank, fit.n_rows)
+    return by_formula(fit.r2, fit.rank + fit.covariate_rank, fit.n_rows)
 
 
 @dataclass(frozen=True)
@@ -49,26 +70,37 @@ class Jackknife:
 
     refits: list[Regression]
     enough_units: bool
+    # (direction,) False where one part holds so much of the variance that R² would pass 1.
+    trusted: np.ndarray | bool = True
 
-    def adjust(self, whole: np.ndarray, summed_left_out: np.ndarray) -> np.ndarray:
+    def adjust(self, whole: np.ndarray, summed_left_out: np.ndarray | float) -> np.ndarray:
+        """(direction, ...) figures by the formula: on the whole sample, and summed over refits."""
+        if not self.refits:
+            return whole
         if not self.enough_units:
             return np.full(whole.shape, np.nan)
-        return jackknife_centre(whole, summed_left_out / len(self.refits), len(self.refits))
+        mean = np.asarray(summed_left_out) / len(self.refits)
+        return np.where(self.trusted, jackknife_centre(whole, mean, len(self.refits)).T, whole.T).T
 
     def adjusted_r2(self, fit: Regression, covariates_only: bool = False) -> np.ndarray:
-        name, rank = ("covariate_r2", 0) if covariates_only else ("r2", fit.rank)
-        whole = getattr(fit, name)
-        if not self.refits or rank + fit.covariate_rank == 0:
-            return by_formula(whole, rank + fit.covariate_rank, fit.n_rows)
-        return self.adjust(whole, np.sum([getattr(refit, name) for refit in self.refits], axis=0))
+        whole = formula_r2(fit, covariates_only)
+        if covariates_only and not fit.covariate_rank:
+            return whole
+        return self.adjust(whole, sum(formula_r2(own, covariates_only) for own in self.refits))
 
 
-def jackknife(summary: Summary, plan: Plan, fit: Regression, n_covariates: int) -> Jackknife:
+def jackknife(
+    summary: Summary, plan: Plan, fit: Regression, n_covariates: int, supported: bool | None = None
+) -> Jackknife:
+    """`supported` is the verdict on the bank without the subjects' own label, if it has one."""
     if formula_holds(summary, plan):
         return Jackknife([], fit.n_rows - 1 > fit.rank + fit.covariate_rank)
     refits = _refits(summary, plan, n_covariates)
-    slow = plan.unit == "block" and _slowness(summary, plan, n_covariates) > len(plan.parts) - 1
-    return Jackknife(refits, _supported(summary, plan, fit, refits) and not slow)
+    if supported is None:
+        supported = _sees_the_bias(summary, plan, fit, refits, n_covariates)
+    supported = supported and _has_room(summary, plan, fit, refits)
+    done = Jackknife(refits, supported and not drifts_slowly(summary, plan, n_covariates))
+    return replace(done, trusted=done.adjusted_r2(fit) <= 1)
 
 
 def supports_intervals(
@@ -77,15 +109,26 @@ def supports_intervals(
     """Intervals rest on the jackknife even where the adjusted figures do not."""
     if done.refits or not done.enough_units:
         return done.enough_units
-    return _supported(summary, plan, fit, _refits(summary, plan, n_covariates))
+    rest = summary, plan, fit, _refits(summary, plan, n_covariates)
+    return _has_room(*rest) and _sees_the_bias(*rest, n_covariates)
 
 
-def _slowness(summary: Summary, plan: Plan, n_covariates: int) -> float:
-    """The sum over features of their variance between the parts over that within them.
+def subject_part(
+    within: Regression, within_adj: np.ndarray, bare: Regression, bare_adj: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(direction,) what the subjects' means add to a fit without them: in sample, and adjusted."""
+    adds = within.rank + within.covariate_rank > bare.rank + bare.covariate_rank
+    return np.maximum(within.r2 - bare.r2, 0) * adds, (within_adj - bare_adj) * adds
 
-    Past the parts' degrees of freedom, the bank drifts so slowly that blocks of rows are not
-    independent. No one feature, such as a trend, counts for more than 5.
+
+def drifts_slowly(summary: Summary, plan: Plan, n_covariates: int) -> bool:
+    """Whether the bank changes so slowly that blocks of rows are not independent.
+
+    That is when the features' variances between the parts, over those within them, sum to more than
+    the parts' degrees of freedom. No one feature, such as a trend, counts for more than 5.
     """
+    if plan.unit != "block":
+        return False
     conditioning, levels = summary.conditioning, summary.levels
     sums = np.array([summary.subset(part).xx[0] for part in plan.parts])
     sums = sums if conditioning.mix is None else sums @ conditioning.mix
@@ -99,34 +142,46 @@ def _slowness(summary: Summary, plan: Plan, n_covariates: int) -> float:
     grand = sums.sum(0) ** 2 / weights.sum()
     between = reciprocal(weights, weights > 0) @ sums**2 - grand
     within = np.maximum(size**2 - grand - between, between / 5)
-    return float((between * reciprocal(within, within > noise**2)).sum())
+    return bool((between * reciprocal(within, within > noise**2)).sum() > len(plan.parts) - 1)
 
 
 def _refits(summary: Summary, plan: Plan, n_covariates: int) -> list[Regression]:
     return [regress(summary, n_covariates, ~part) for part in plan.parts]
 
 
-def _supported(summary: Summary, plan: Plan, fit: Regression, refits: list[Regression]) -> bool:
-    """Whether the jackknife can see the bias.
-
-    It is blind to a dimension of the bank that lives in one part alone, such as when there are as
-    many subject-level features as subjects. Each such dimension is a rank that one refit lacks,
-    and matters by the rows that it fits: a level that only one row has does next to no harm.
-    """
+def _has_room(summary: Summary, plan: Plan, fit: Regression, refits: list[Regression]) -> bool:
+    """Whether units, rows and their effective number under any weights all suffice."""
     saturated = any(refit.rank + refit.covariate_rank >= refit.n_rows - 1 for refit in refits)
-    if plan.n_units < 5 or saturated:
-        return False
-    if sum(fit.rank - refit.rank for refit in refits) <= 2:
-        return True
+    needed = min(fit.n_rows / 2, fit.rank + fit.covariate_rank + _SPARE_ROWS)
     return (
-        sum(_weight_fitted_alone(summary, part) for part in plan.parts)
-        <= 0.05 * summary.total.weight
+        plan.n_units >= _FEWEST_UNITS and not saturated and summary.total.effective_count >= needed
     )
 
 
-def _weight_fitted_alone(summary: Summary, part: np.ndarray) -> float:
+def _sees_the_bias(
+    summary: Summary, plan: Plan, fit: Regression, refits: list[Regression], n_covariates: int
+) -> bool:
+    """The jackknife is blind to a dimension of the bank that lives in one part alone.
+
+    Each is a rank that one refit lacks. The formula charges it one row, which is right for a level
+    seen once, and wrong when there are as many subject-level features as subjects.
+    """
+    n_local = sum(fit.rank - refit.rank for refit in refits)
+    if n_local <= 2:
+        return True
+    coding = summary.levels.coding if summary.levels else Coding()
+    dense = np.arange(len(summary.conditioning.size)) <= n_covariates
+    fixed = np.flatnonzero(np.append(dense, coding.label < coding.n_covariates))
+    weight = 0.0
+    for part in plan.parts:
+        grams = [summary.design_gram(References(), own) for own in (part, ~part)]
+        weight += _weight_fitted_alone(*grams)
+        if fit.covariate_rank:  # what covariates fit alone is held fixed, and has no such bias
+            weight -= _weight_fitted_alone(*(own.block(fixed, fixed) for own in grams))
+    return weight / summary.total.weight - n_local / fit.n_rows <= _MOST_LOCAL
+
+
+def _weight_fitted_alone(inside: Gram, outside: Gram) -> float:
     """How much of a part's weight is picked out by functions of the design that are 0 elsewhere."""
-    inside = summary.gram(part)
-    # A fit that only such functions can take part in: the other rows all but forbid the rest.
     sums = inside.dense_columns([0])
-    return FAINT * (sums.T @ summary.gram(~part).plus(inside, FAINT).solve(sums)).item()
+    return _FAINT * (sums.T @ outside.plus(inside, _FAINT).solve(sums)).item()

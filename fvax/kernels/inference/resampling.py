@@ -49,6 +49,7 @@ class Plan:
     block: np.ndarray  # (shard,) the block that replicates move as one
     row_shards: np.ndarray | None = None  # where a row's position alone does not decide
     n_repeats: int = 1  # of the folds. With more than one, each unit is a shard.
+    subjects: np.ndarray | None = None  # the position of each row's subject
 
     @property
     def n_shards(self) -> int:
@@ -56,21 +57,28 @@ class Plan:
 
     def shards(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """The shard of each of these rows."""
-        stop = self.n_rows if stop is None else stop
         if self.row_shards is not None:
             return self.row_shards[start:stop]
+        return self.edges.searchsorted(self._positions(start, stop), "right") - 1
+
+    def cells(self, most: int, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """The same for the cells that tests compare: the units, or at most so many sets of them."""
+        length = self.n_rows if self.subjects is None else self.n_units
+        return self._positions(start, stop) * min(most, self.n_units) // length
+
+    def _positions(self, start: int, stop: int | None) -> np.ndarray:
+        stop = self.n_rows if stop is None else stop
+        if self.subjects is not None:
+            return self.subjects[start:stop].astype(np.int64)
         if self.unit == "block":
-            positions = np.arange(start, stop)
-        elif self.n_rows <= _PAGE:
-            positions = generator(self.seed, Stream.UNITS).permutation(self.n_rows)[start:stop]
-        else:
-            pages = range(start // _PAGE, -(-stop // _PAGE))
-            drawn = [
-                generator(self.seed, Stream.UNITS, p).integers(self.n_rows, size=_PAGE)
-                for p in pages
-            ]
-            positions = np.concatenate(drawn)[start % _PAGE :][: stop - start]
-        return self.edges.searchsorted(positions, "right") - 1
+            return np.arange(start, stop)
+        if self.n_rows <= _PAGE:
+            return generator(self.seed, Stream.UNITS).permutation(self.n_rows)[start:stop]
+        pages = range(start // _PAGE, -(-stop // _PAGE))
+        drawn = [
+            generator(self.seed, Stream.UNITS, p).integers(self.n_rows, size=_PAGE) for p in pages
+        ]
+        return np.concatenate(drawn)[start % _PAGE :][: stop - start]
 
     def repeats(self) -> list["Plan"]:
         """The plan itself, then one for each further repeat, with the units dealt anew."""
@@ -139,13 +147,10 @@ def make_plan(
     test, near, inner, inner_near, parts, blocks = (
         (ends[:, :1] <= edges) & (edges < ends[:, 1:]) for ends in sets
     )
-    row_shards = None
-    if subjects is not None:
-        shards = edges.searchsorted(np.arange(length), "right") - 1
-        row_shards = shards.astype(np.min_scalar_type(len(edges)))[subjects]
+    positions = None if subjects is None else subjects.astype(np.min_scalar_type(length))
     n_units = n_blocks if gap else length
     masks = test, ~near, inner, ~inner_near, parts, blocks.argmax(0)
-    return Plan(unit, n_units, n_rows, seed, edges, *masks, row_shards, n_repeats)
+    return Plan(unit, n_units, n_rows, seed, edges, *masks, None, n_repeats, positions)
 
 
 def subject_positions(codes: np.ndarray, seed: int, shuffle: bool) -> np.ndarray:

@@ -12,7 +12,6 @@ from fvax.kernels.ridge.nested import inner_splits, outer_splits
 from fvax.kernels.shapley.payoffs import held_out_r2
 from fvax.kernels.summary.conditioning import Conditioning, Origin, condition
 from fvax.kernels.summary.levels import References
-from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import KeptRows, Summary
 
 
@@ -68,11 +67,11 @@ class _Narrower:
             shards = (
                 replace(shards, x=shards.x[:, kept])
                 if isinstance(shards, KeptRows)
-                else _take(shards, kept)
+                else shards.of_columns(kept)
             )
             levels = levels and replace(levels, x=levels.x.take(kept, axis=1))
             return Summary(
-                _take(total, kept), shards, Conditioning(None, size, noise), None, levels
+                total.of_columns(kept), shards, Conditioning(None, size, noise), None, levels
             )
         origin = Origin(np.zeros(len(kept)), noise * reciprocal(size, size > 0))
         stand_in, _, conditioning = condition(self.root @ conditioning.mix[:, kept], origin)
@@ -84,7 +83,3 @@ class _Narrower:
         )
         levels = levels and levels.rebased(change)
         return Summary(total.rebased(change), shards, conditioning, None, levels)
-
-
-def _take(moments: Moments, kept: np.ndarray) -> Moments:
-    return replace(moments, xx=moments.xx[..., kept[:, None], kept], xy=moments.xy[..., kept, :])

@@ -10,7 +10,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from fvax.kernels.directions import variances
-from fvax.kernels.inference.adjustment import formula_holds, jackknife_centre, noise_floor
+from fvax.kernels.inference.adjustment import (
+    by_formula,
+    formula_holds,
+    jackknife_centre,
+    noise_floor,
+)
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.labels.patterns import UNLABELED
 from fvax.kernels.labels.tallies import Tally, pattern_of
@@ -85,6 +90,29 @@ def held_out(
             gain = gain + np.einsum("km,km->m", mean, 2 * sums - weight[:, None] * mean)
         r2[:, group] = np.minimum(gain * scale, 1)
     return r2
+
+
+def adjusted(
+    families: Sequence[Tally], summary: Summary, plan: Plan, labelled: np.ndarray
+) -> np.ndarray:
+    """The ceiling by the formula and, where that does not hold, then by the jackknife."""
+    found = np.full((len(summary.total.yy), len(labelled)), np.nan)
+    sets = [np.ones(plan.n_shards, bool), *(() if formula_holds(summary, plan) else ~plan.parts)]
+    kept = [summary.subset(own) for own in sets]
+    totals = np.array([moments.y_squares(moments.y_mean) for moments in kept])
+    scales = reciprocal(totals, totals > NO_VARIANCE * summary.total.yy)
+    for group, own in zip(np.flatnonzero(labelled), families, strict=True):
+        cells, values = _Cells(own), []
+        for chosen, moments, scale in zip(sets, kept, scales, strict=True):
+            weight, sums = cells.within(chosen)
+            r2 = np.minimum(_between(weight, sums).sum(0) * scale, 1)
+            values.append(
+                by_formula(r2, int(np.count_nonzero(weight)) - 1, round(float(moments.count)))
+            )
+        whole, *left_out = values
+        centre = jackknife_centre(whole, np.mean(left_out or [whole], axis=0), len(left_out))
+        found[:, group] = np.where(totals[0] > 0, np.where(centre > 1, whole, centre), np.nan)
+    return found
 
 
 def chance(

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fvax.kernels.shapley.precedence import closure
+
 # Most columns are refuted within a few rows, so the rows are taken in growing runs.
 _FIRST_ROWS, _GROWTH = 32, 16
 
@@ -64,6 +66,7 @@ class Sources:
     group_of: np.ndarray  # (feature + interaction,) or -1 for one that is switched off
     widths: np.ndarray  # (source,) the dimensions that each gives the design
     n_groups: int
+    subjects: int | None = None  # the feature that is the subjects' own label
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Nesting:
     after: np.ndarray  # (group, earlier group)
     nested: np.ndarray  # (feature + interaction,) whether a finer label determines it
     columns: np.ndarray  # (group,) the dimensions that nesting makes redundant
+    finer: dict[int, np.ndarray]  # by label that has any, the sources that it is the finer of
 
 
 def nesting(found: list[Determined], sources: Sources) -> Nesting:
@@ -97,4 +101,11 @@ def nesting(found: list[Determined], sources: Sources) -> Nesting:
     # What a label repeats of the covariates counts against its own group.
     owner = np.append(group_of, group_of[labels][table[:, n_own:].argmax(0)])
     columns = np.bincount(owner[nested], sources.widths[nested], sources.n_groups)
-    return Nesting(after & ~after.T, nested[:n_own], columns.astype(int))
+    after &= ~after.T
+    if sources.subjects is not None:  # they take what all else leaves, but for still finer labels
+        last = group_of[sources.subjects]
+        after[last] = (sizes > 0) & ~after[:, last] & (np.arange(sources.n_groups) != last)
+        after = closure(after)
+    rows = zip(labels.tolist(), table[:, :n_own], strict=True)
+    finer = {label: np.flatnonzero(own) for label, own in rows if own.any()}
+    return Nesting(after, nested[:n_own], columns.astype(int), finer)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fvax.kernels.absorption import ROUGH, Gram
 from fvax.kernels.covariates import Covariates
-from fvax.kernels.linalg import diagonal, dots, least_squares
+from fvax.kernels.linalg import diagonal, dots, least_squares, times
 from fvax.kernels.ridge.path import PENALTIES
 from fvax.kernels.ridge.solve import alike, eliminate
 from fvax.kernels.tolerances import DEPENDENT
@@ -154,7 +154,7 @@ class SingleLabel(Joint):
         gram, k, errors = self.gram, len(self.gram.xx), []
         b, f = right[k:], 1 / (gram.zz.diagonal() + penalties[:, None] * self.scale[k:])
         link, dense = gram.xz * f[:, None], []
-        for own, products, penalty in zip(link, _times(link, b), penalties, strict=True):
+        for own, products, penalty in zip(link, times(link, b), penalties, strict=True):
             xx = gram.xx + np.diag(penalty * self.scale[:k])
             solved = least_squares(
                 xx - own @ gram.zx, right[:k] - products, diagonal(xx), DEPENDENT
@@ -163,7 +163,7 @@ class SingleLabel(Joint):
         for test, t in zip(tests, wanted, strict=True):
             count = test.zz.diagonal()
             left = test.xz - link * count
-            linear = _times(left * f[:, None], b) + _times(link, t[k:]) - t[:k]
+            linear = times(left * f[:, None], b) + times(link, t[k:]) - t[:k]
             square = (test.xx - (test.xz + left) @ link.mT) @ dense
             of_levels = f**2 * count @ (b * b) - 2 * f @ (b * t[k:])
             errors.append(of_levels + (dense * (2 * linear + square)).sum(1))
@@ -173,9 +173,3 @@ class SingleLabel(Joint):
 def error_change(test: Gram, fitted: np.ndarray, products: np.ndarray) -> np.ndarray:
     """(target,) what these coefficients change the squared error of a set of rows by."""
     return dots(fitted, test @ fitted) - 2 * dots(fitted, products)
-
-
-def _times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """`stack @ matrix`, as one product."""
-    count, rows, inner = stack.shape
-    return (stack.reshape(count * rows, inner) @ matrix).reshape(count, rows, matrix.shape[1])

@@ -1,7 +1,7 @@
 """Which coalitions a result stores, and what playing a game yields."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from math import comb
 
 import numpy as np
@@ -64,6 +64,7 @@ class Gains:
     # (coalition, direction) gains; or (coalition, row, rank) factors of them, with `targets`.
     values: np.ndarray
     targets: np.ndarray | None = None
+    fit: int = 0  # the game's `number`
 
 
 def by_direction(values: np.ndarray, targets: np.ndarray | None) -> np.ndarray:
@@ -99,6 +100,10 @@ class Played:
             for own in self.gains
         )
         return Played(self.share[directions], self.share_adj[directions], gains, self.order)
+
+    def of_fit(self, number: int) -> "Played":
+        """The coalitions of one of the fits whose games were summed."""
+        return replace(self, gains=tuple(own for own in self.gains if own.fit == number))
 
     def values(self, stored: Coalitions) -> np.ndarray:
         """(direction, coalition) gains."""
@@ -158,14 +163,22 @@ def shapley_weights(n_players: int) -> np.ndarray:
     return np.array([[0, *chance], [-each for each in chance] + [0]], float).T
 
 
-def alone(values: np.ndarray, stored: Coalitions, order: Precedence | None) -> np.ndarray:
+def alone(
+    values: np.ndarray, stored: Coalitions, order: Precedence | None, least: float = 0
+) -> np.ndarray:
     """Each group's gain when it enters as early as it may. An order needs a whole table."""
     before = order.first @ stored.single if order else np.zeros(1, int)
-    return np.maximum(values[..., before + stored.single] - values[..., before], 0)
+    return np.maximum(values[..., before + stored.single] - values[..., before], least)
 
 
-def unique(values: np.ndarray, stored: Coalitions, order: Precedence | None) -> np.ndarray:
+def unique(
+    values: np.ndarray, stored: Coalitions, order: Precedence | None, least: float = 0
+) -> np.ndarray:
     """The same, when it enters as late as it may."""
     before = order.last @ stored.single if order else stored.all_but
     joined = before + stored.single if order else [-1]
-    return np.maximum(values[..., joined] - values[..., before], 0)
+    return np.maximum(values[..., joined] - values[..., before], least)
+
+
+# In sample, only rounding makes a gain negative. An adjusted one may truly be.
+alone_adjusted, unique_adjusted = partial(alone, least=-np.inf), partial(unique, least=-np.inf)

@@ -149,7 +149,9 @@ class _Tree:
             positions = np.flatnonzero(self.game.counts(self.stored.member))
             signs = np.ones(len(positions), int)
         values = np.outer(signs, np.broadcast_to(gain, self.game.n_directions))
-        self.gains.append(Gains(positions, signs * rank, self.game.directions, values))
+        self.gains.append(
+            Gains(positions, signs * rank, self.game.directions, values, None, self.game.number)
+        )
 
     def _play(self, nodes: Nodes, masks: np.ndarray, ranks: np.ndarray, start: int) -> np.ndarray:
         """Play the subtrees of these nodes, for their (measure, 2 + later group, node) weights.
@@ -269,7 +271,9 @@ class _Tree:
             payoff, added = payoff[near[at]], added[near[at]]
         if len(positions):
             game = self.game
-            self.gains.append(Gains(positions, added, game.directions, payoff, game.targets))
+            self.gains.append(
+                Gains(positions, added, game.directions, payoff, game.targets, game.number)
+            )
 
 
 def _weighted_sums(weights: np.ndarray, payoff: np.ndarray) -> np.ndarray:

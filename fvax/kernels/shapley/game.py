@@ -70,6 +70,7 @@ class Game:
     targets: np.ndarray | None = None
     # Which of how many repeats of a fold it is. The repeats share out the draws of a sampled game.
     repeat: tuple[int, int] = (0, 1)
+    number: int = 0  # of its fit, among several that are played together
     given: Given = Given()
     precedence: Precedence | None = None
 

@@ -39,9 +39,7 @@ def adjusted_shares(
     played: Played, refits: Played, jackknife: Jackknife, present: np.ndarray
 ) -> np.ndarray:
     """`refits` is the sum of the jackknife's games."""
-    if jackknife.refits or not jackknife.enough_units:
-        return jackknife.adjust(played.share, refits.share) * present
-    return played.share_adj * present
+    return jackknife.adjust(played.share_adj, refits.share_adj) * present
 
 
 def adjusted_values(
@@ -52,10 +50,12 @@ def adjusted_values(
     fit: Regression,
     stored: Coalitions,
 ) -> np.ndarray:
-    if not jackknife.refits:
-        return by_formula(values, ranks, fit.n_rows)
-    covariates = np.sum([refit.covariate_r2 for refit in jackknife.refits], axis=0)
-    return jackknife.adjust(values, refits.values(stored) + covariates[:, None])
+    left_out: np.ndarray | float = 0.0
+    for number, refit in enumerate(jackknife.refits if jackknife.enough_units else ()):
+        own = refits.of_fit(number)
+        rank = coalition_ranks(own, refit, stored)
+        left_out += by_formula(in_sample_values(own, refit, stored), rank, refit.n_rows)
+    return jackknife.adjust(by_formula(values, ranks, fit.n_rows), left_out)
 
 
 def held_out_r2(folds: Sequence[Fold], covariates_only: bool = False) -> np.ndarray:

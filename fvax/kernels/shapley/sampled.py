@@ -97,22 +97,27 @@ def play_margins(games: list[Game], shape: tuple[int, int], stored: Coalitions) 
                 table[stored.all_but[batch[:, -1]]] = prefix[:, -2]
                 table[-1] = prefix[0, -1]
         own = np.flatnonzero(game.counts(stored.member))
-        found.append(Gains(own, ranks[own], game.directions, gains[own]))
+        found.append(Gains(own, ranks[own], game.directions, gains[own], None, game.number))
     return Played(np.zeros(shape), np.zeros(shape), tuple(found))
 
 
 def play_ends(games: list[Game], shape: tuple[int, int]) -> np.ndarray:
-    """(direction, 2, group) gains when each enters as early, and as late, as the order allows."""
-    order = games[0].precedence or Precedence(np.zeros((shape[1],) * 2, bool))
+    """(direction, 4, group) gains when each enters as early, and as late, as the order allows.
+
+    The last two are the same for R² by the formula.
+    """
+    order = (games[0].precedence if games else None) or Precedence(np.zeros((shape[1],) * 2, bool))
     before, groups = np.vstack([order.first, order.last]), np.tile(np.arange(shape[1]), 2)
     square = np.argsort(2 * ~before - (groups[:, None] == np.arange(shape[1])), axis=1)
-    steps, places = np.zeros((len(square), shape[0])), before.sum(1)
+    steps, places = np.zeros((2, len(square), shape[0])), before.sum(1)
     for game in map(_with_directions, games):
         start = 0
-        for batch, gains, _ in _prefixes(game, square):
+        for batch, gains, ranks in _prefixes(game, square):
             at = np.arange(start, start := start + len(batch))
-            steps[at] += _steps(game, batch, gains)[np.arange(len(batch)), places[at]]
-    return np.maximum(steps.T.reshape(shape[0], 2, -1), 0)
+            for own, values in zip(steps, (gains, _adjusted(game, gains, ranks)), strict=True):
+                own[at] += _steps(game, batch, values)[np.arange(len(batch)), places[at]]
+    np.maximum(steps[0], 0, out=steps[0])
+    return steps.reshape(4, shape[1], shape[0]).transpose(2, 0, 1)
 
 
 def _weight(game: Game, draw: int, n_draws: int) -> float:
@@ -134,11 +139,15 @@ def _by_directions(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray
     sums = np.zeros((1 + adjusted, game.n_directions, square.shape[1]))
     for batch, gains, ranks in _prefixes(game, square):
         sums[0] += _by_group(game, batch, gains)
-        if adjusted and (fit := game.fit):
-            rank = ranks[..., None] + fit.covariate_rank
-            values = by_formula(gains + fit.covariate_r2, rank, fit.n_rows)
-            sums[1] += _by_group(game, batch, values)
+        if adjusted:
+            sums[1] += _by_group(game, batch, _adjusted(game, gains, ranks))
     return sums
+
+
+def _adjusted(game: Game, gains: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    fit = game.fit
+    assert fit is not None
+    return by_formula(gains + fit.covariate_r2, ranks[..., None] + fit.covariate_rank, fit.n_rows)
 
 
 def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:

@@ -85,7 +85,7 @@ class Coding:
 class LevelSums:
     """Entries whose sums by level are the levels' products with the design and the targets.
 
-    An entry is one row, or all the rows that one level has in one shard.
+    An entry is one row, or all the rows that one level has in one shard and cell.
     """
 
     coding: Coding
@@ -93,7 +93,8 @@ class LevelSums:
     z: sparse.csr_array  # (entry, level)
     x: np.ndarray  # (entry, column), in the summary's basis
     y: np.ndarray  # (entry, target)
-    shard: np.ndarray | None = None
+    place: np.ndarray | None = None  # (entry,) its shard times `n_cells`, plus its cell
+    n_cells: int = 1
 
     @classmethod
     def of_rows(
@@ -102,9 +103,9 @@ class LevelSums:
         z = coding.indicators(codes, x[:, 0])
         return cls(coding, z, z, x, y)
 
-    def by_shard(self, shard: np.ndarray) -> "LevelSums":
-        """Rows, reduced to an entry for each level in each shard that has it."""
-        (reduced,) = _reduced([replace(self, shard=shard)])
+    def reduced(self, place: np.ndarray, n_cells: int) -> "LevelSums":
+        """Rows, reduced to an entry for each level in each place that has it."""
+        (reduced,) = _reduced([replace(self, place=place, n_cells=n_cells)])
         return reduced
 
     def __add__(self, other: "LevelSums") -> "LevelSums":
@@ -112,6 +113,10 @@ class LevelSums:
         first.x[...] += second.x
         first.y[...] += second.y
         return replace(first, z=first.z + second.z)
+
+    def by_cell(self) -> "LevelSums":
+        """The same sums, with the cells in place of the shards."""
+        return replace(self, place=np.asarray(self.place) % self.n_cells, n_cells=1)
 
     def rebased(self, change: np.ndarray) -> "LevelSums":
         """For the basis `x @ change`."""
@@ -127,19 +132,19 @@ class LevelSums:
 
     def design_products(self, chosen: np.ndarray | None) -> tuple[sparse.csr_array, np.ndarray]:
         """(level, level) and (level, column), over these shards or all."""
-        summing = self._summing(chosen)
+        summing = self.summing(chosen)
         return summing @ self.z, summing @ self.x
 
     def target_products(self, chosen: np.ndarray | None) -> np.ndarray:
         """(level, target)."""
-        return self._summing(chosen) @ self.y
+        return self.summing(chosen) @ self.y
 
-    def _summing(self, chosen: np.ndarray | None) -> sparse.csr_array:
+    def summing(self, chosen: np.ndarray | None) -> sparse.csr_array:
         # Never by subtraction from the total, so that an absent level has exactly no weight.
         if chosen is None:
             return self._by_level
         summing = self._by_level.copy()
-        summing.data *= chosen[self.shard][summing.indices]
+        summing.data *= chosen[np.asarray(self.place) // self.n_cells][summing.indices]
         summing.eliminate_zeros()
         return summing
 
@@ -149,19 +154,19 @@ class LevelSums:
 
 
 def _reduced(parts: list[LevelSums]) -> list[LevelSums]:
-    """Each on the same entries: the pairs of a shard and a level that any of them has."""
+    """Each on the same entries: the pairs of a place and a level that any of them has."""
     n_levels, members = parts[0].z.shape[1], [own.member.tocoo() for own in parts]
     keys = [
-        np.asarray(own.shard, np.int64)[member.row] * n_levels + member.col
+        np.asarray(own.place, np.int64)[member.row] * n_levels + member.col
         for own, member in zip(parts, members, strict=True)
     ]
     held = np.unique(np.concatenate(keys))
-    shard, level = np.divmod(held, n_levels)
+    place, level = np.divmod(held, n_levels)
     single = np.ones(len(held)), level, np.arange(len(held) + 1)
     entries, reduced = sparse.csr_array(single, (len(held), n_levels)), []
     for own, member, key in zip(parts, members, keys, strict=True):
         places = held.searchsorted(key), member.row
         summing = sparse.csr_array((member.data, places), (len(held), member.shape[0]))
         sums = summing @ own.z, summing @ own.x, summing @ own.y
-        reduced.append(LevelSums(own.coding, entries, *sums, shard))
+        reduced.append(LevelSums(own.coding, entries, *sums, place, own.n_cells))
     return reduced

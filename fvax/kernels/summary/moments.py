@@ -1,7 +1,7 @@
 """Weighted second moments, which add across row chunks and subtract across folds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class Moments:
         xx = mean * self.xx[0, 1:]
         np.subtract(self.xx[1:, 1:], xx, out=xx)
         return xx, self.xy[1:] - mean * self.xy[0], self.y_squares(self.y_mean)
+
+    def of_columns(self, kept: np.ndarray) -> "Moments":
+        """The moments of these columns of the design."""
+        return replace(self, xx=self.xx.take(kept, -2).take(kept, -1), xy=self.xy.take(kept, -2))
 
     def rebased(self, change: np.ndarray) -> "Moments":
         """The moments of the design `x @ change`."""

@@ -82,15 +82,33 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Sets:
+    """The shard of each row, and its cell: the set of units that tests take it with."""
+
+    shard: np.ndarray
+    n_shards: int
+    cell: np.ndarray
+    n_cells: int
+
+    @property
+    def both(self) -> np.ndarray:
+        return self.shard.astype(np.int64) * self.n_cells + self.cell
+
+
+@dataclass(frozen=True)
 class KeptRows:
-    """Shifted and weighted rows in the summary's basis, and the shard of each."""
+    """Shifted and weighted rows in the summary's basis, and the shard and the cell of each."""
 
     x: np.ndarray
     y: np.ndarray
     shard: np.ndarray | None = None
+    cell: np.ndarray | None = None
 
     def by_shard(self, n_shards: int) -> Moments:
-        rows = (self.shard == shard for shard in range(n_shards))
+        return self.by(self.shard, n_shards)
+
+    def by(self, key: np.ndarray | None, count: int) -> Moments:
+        rows = (key == own for own in range(count))
         first, *rest = (Moments.of(self.x[own], self.y[own]) for own in rows)
         return first.map(lambda *sums: np.stack(sums), *rest)
 
@@ -103,6 +121,7 @@ class Summary:
     # (shard, encoder, latent, latent) products within each encoder, until directions are chosen.
     target_blocks: np.ndarray | None = None
     levels: LevelSums | None = None  # of the labels that are kept as codes
+    cells: Moments | None = None  # by cell, unless the rows are kept
 
     def subset(self, chosen: np.ndarray) -> Moments:
         """The moments of the shards marked in the boolean `chosen`."""
@@ -155,11 +174,13 @@ class Summary:
         (xy, yy), mix = self.products(chosen), references.conditioning(self.conditioning).mix
         return xy if mix is None else np.vstack([mix.T @ xy[: len(mix)], xy[len(mix) :]]), yy
 
-    def with_shards(self, shard: np.ndarray) -> "Summary":
-        """Kept rows, now with the (n,) shard of each."""
+    def with_sets(self, sets: Sets) -> "Summary":
+        """Kept rows, now with their shards and cells."""
         assert isinstance(self.shards, KeptRows)
-        levels = self.levels and replace(self.levels, shard=shard)
-        return replace(self, shards=replace(self.shards, shard=shard), levels=levels)
+        levels = self.levels and replace(self.levels, place=sets.both, n_cells=sets.n_cells)
+        return replace(
+            self, shards=replace(self.shards, shard=sets.shard, cell=sets.cell), levels=levels
+        )
 
 
 def tabulate(summary: Summary, n_shards: int) -> Summary:
@@ -187,32 +208,33 @@ def accumulate(
     rows: Rows,
     origins: tuple[Origin, Origin],
     coding: Coding,
-    shard: np.ndarray,
-    n_shards: int,
+    sets: Sets,
     n_blocks: int,
 ) -> Summary | None:
     """Summarise a chunk of rows by shard; None if they have no weight.
 
     Products among the targets are kept within each of `n_blocks` equal blocks, if any.
     """
-    shards, blocks = _shard_sums(rows, origins, shard, n_shards, n_blocks)
+    shards, cells, blocks = _sums(rows, origins, sets, n_blocks)
     gram = shards.xx.sum(0)
     if not gram[0, 0]:
         return None
     conditioning = Conditioning.own(np.diag(gram), origins[0])
     strong = strong_columns(gram, conditioning.noise)
     if len(strong) == len(gram) and not coding.sizes:
-        return _of_shards(shards, conditioning, blocks, None)
+        return _of_shards(shards, conditioning, blocks, None, cells)
     x, y = rows.shifted(origins)
     if len(strong) < len(gram):
         x, conditioning = complete(x, strong, gram[np.ix_(strong, strong)], conditioning)
         if x.shape[1] == len(strong):
-            xx = shards.xx.take(strong, axis=1).take(strong, axis=2)
-            shards = replace(shards, xx=xx, xy=shards.xy[:, strong])
+            shards, cells = shards.of_columns(strong), cells.of_columns(strong)
         else:
-            shards = KeptRows(x, y, shard).by_shard(n_shards)
-    levels = LevelSums.of_rows(coding, rows.codes, x, y).by_shard(shard) if coding.sizes else None
-    return _of_shards(shards, conditioning, blocks, levels)
+            kept = KeptRows(x, y)
+            shards, cells = kept.by(sets.shard, sets.n_shards), kept.by(sets.cell, sets.n_cells)
+    levels = None
+    if coding.sizes:
+        levels = LevelSums.of_rows(coding, rows.codes, x, y).reduced(sets.both, sets.n_cells)
+    return _of_shards(shards, conditioning, blocks, levels, cells)
 
 
 def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summary | None:
@@ -220,6 +242,7 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
     if first is None or second is None:
         return first or second
     assert isinstance(first.shards, Moments) and isinstance(second.shards, Moments)
+    assert first.cells and second.cells
     blocks = first.target_blocks
     if blocks is not None:
         blocks = blocks + second.target_blocks
@@ -227,7 +250,8 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
         total = first.total + second.total
         conditioning = Conditioning.own(np.diag(total.xx), origin)
         levels = first.levels and second.levels and first.levels + second.levels
-        return Summary(total, first.shards + second.shards, conditioning, blocks, levels)
+        shards, cells = first.shards + second.shards, first.cells + second.cells
+        return Summary(total, shards, conditioning, blocks, levels, cells)
     # A chunk's triangular factor stands in for its rows, so the joint basis needs no second pass.
     roots = [np.linalg.cholesky(chunk.total.xx).T for chunk in (first, second)]
     stand_ins = [
@@ -240,7 +264,8 @@ def merge(first: Summary | None, second: Summary | None, origin: Origin) -> Summ
     levels = None
     if first.levels and second.levels:
         levels = first.levels.rebased(changes[0]) + second.levels.rebased(changes[1])
-    return _of_shards(shards, conditioning, blocks, levels)
+    cells = first.cells.rebased(changes[0]) + second.cells.rebased(changes[1])
+    return _of_shards(shards, conditioning, blocks, levels, cells)
 
 
 def with_weight(summary: Summary | None) -> Summary:
@@ -279,23 +304,35 @@ def _sum_of(sums: np.ndarray, shards: np.ndarray) -> np.ndarray:
 
 
 def _of_shards(
-    shards: Moments, conditioning: Conditioning, blocks: np.ndarray | None, levels: LevelSums | None
+    shards: Moments,
+    conditioning: Conditioning,
+    blocks: np.ndarray | None,
+    levels: LevelSums | None,
+    cells: Moments,
 ) -> Summary:
-    return Summary(shards.map(lambda sums: sums.sum(0)), shards, conditioning, blocks, levels)
+    return Summary(
+        shards.map(lambda sums: sums.sum(0)), shards, conditioning, blocks, levels, cells
+    )
 
 
-def _shard_sums(
-    rows: Rows, origins: tuple[Origin, Origin], shard: np.ndarray, n_shards: int, n_blocks: int
-) -> tuple[Moments, np.ndarray | None]:
+def _sums(
+    rows: Rows, origins: tuple[Origin, Origin], sets: Sets, n_blocks: int
+) -> tuple[Moments, Moments, np.ndarray | None]:
+    """The moments by shard and by cell, and the targets' blocks by shard."""
     p, m = (len(origin.shift) for origin in origins)
-    sums = Moments(*(np.zeros((n_shards, *shape)) for shape in [(p, p), (p, m), (m,), (), ()]))
-    blocks = np.zeros((n_shards, n_blocks, m // n_blocks, m // n_blocks)) if n_blocks else None
-    order = np.argsort(shard.astype(np.min_scalar_type(n_shards)), kind="stable")
-    slab = max(_SLAB // (p + m), 2 * p, 512)
+    shards, cells = (
+        Moments(*(np.zeros((count, *shape)) for shape in [(p, p), (p, m), (m,), (), ()]))
+        for count in (sets.n_shards, sets.n_cells)
+    )
+    side = m // max(n_blocks, 1)
+    blocks = np.zeros((sets.n_shards, n_blocks, side, side)) if n_blocks else None
+    keys = sets.both.astype(np.min_scalar_type(sets.n_shards * sets.n_cells))
+    order, slab = np.argsort(keys, kind="stable"), max(_SLAB // (p + m), 2 * p, 512)
     # Picking scattered rows out of columns would read them all again for each shard.
     if by_column := rows.by_column:
         rows = rows.taken(order)
-    for c, (first, last) in enumerate(pairwise([0, *np.bincount(shard).cumsum()])):
+    for key, (first, last) in enumerate(pairwise([0, *np.bincount(keys).cumsum().tolist()])):
+        shard, cell = divmod(key, sets.n_cells)
         for start in range(first, last, slab):
             at = slice(start, min(start + slab, last))
             if by_column:
@@ -303,8 +340,9 @@ def _shard_sums(
             else:
                 x, y = rows.taken(order[at]).shifted(origins)
             for name, value in vars(Moments.of(x, y)).items():
-                getattr(sums, name)[c] += value
+                getattr(shards, name)[shard] += value
+                getattr(cells, name)[cell] += value
             if blocks is not None:
                 stacked = by_encoder(y, n_blocks)
-                blocks[c] += stacked.mT @ stacked
-    return sums, blocks
+                blocks[shard] += stacked.mT @ stacked
+    return shards, cells, blocks

@@ -1,0 +1,177 @@
+"""p-values from what a hypothesis's columns gain, and from their scores in each cell of units.
+
+Each p-value is the largest of those that apply, so it holds wherever one of them does:
+
+- the F test on the rows, which is exact for independent Gaussian ones;
+- with many units, a test that flips the signs of the cells' scores (Hemerik, Goeman and Finos
+  2020), from the first three moments of that distribution;
+- with few units, an F test on their means, and a t test on their scores for columns that vary
+  within them;
+- for a group that a label determines, an F test against that label's levels.
+
+Arrays lead with an item: a direction, or an encoder's directions pooled.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from scipy.special import fdtrc, gammaincc
+
+from fvax.kernels.linalg import diagonal, reciprocal
+from fvax.kernels.tolerances import AGREEMENT
+
+# Under this many units, there are too few patterns of signs to give small p-values.
+FEW_UNITS = 20
+_LEAST_SKEW = 1e-3
+
+
+class Untested(IntFlag):
+    """Why a p-value is NaN."""
+
+    ROWS = 1  # the columns use up the rows,
+    UNITS = 2  # or the units,
+    DRIFT = 4  # or blocks of rows are not independent,
+    LEVELS = 8  # or nested columns use up the levels of the finer label
+
+
+@dataclass(frozen=True)
+class Nested:
+    """The label that a group is tested against."""
+
+    rank: int  # that it adds to all that it determines
+    spare: int  # the rows' degrees of freedom after it
+    ratio: float  # how much of its levels' variance the group would take, over what it takes itself
+    freedom: tuple[float, float]  # the effective ranks of the group and of the label
+
+
+@dataclass(frozen=True)
+class Test:
+    """All that does not depend on the directions."""
+
+    rank: int
+    spare: int  # the rows' degrees of freedom after the tested columns
+    by_cells: bool  # False if the columns include the units' own label: rows then stand alone
+    # With few units: the rank and the spare freedom among their means, if any column differs there.
+    between: tuple[int, int] | None = None
+    nested: Nested | None = None
+
+    @property
+    def untested(self) -> Untested:
+        flags = Untested.ROWS * (self.spare < 1)
+        flags |= Untested.UNITS * bool(self.between and self.between[1] < 1)
+        return Untested(flags | Untested.LEVELS * bool(self.nested and self.nested.rank < 1))
+
+
+@dataclass(frozen=True)
+class Sums:
+    """(item, ...) sums of squares and products, which add over directions."""
+
+    gain: np.ndarray
+    left: np.ndarray  # the residual after it
+    left_squared: np.ndarray
+    # With many units, `excess` is the gain less its mean under flips.
+    excess: np.ndarray | None = None
+    pairs: np.ndarray | None = None  # (item, cell, cell) products of the scores
+    # With few: the gain among the units' means, and the (unit, unit) products of their residuals.
+    mean_gain: np.ndarray | None = None
+    mean_residuals: np.ndarray | None = None
+    finer_gain: np.ndarray | None = None
+    finer_left: np.ndarray | None = None
+
+    def map(self, function: Callable[..., np.ndarray], *others: "Sums") -> "Sums":
+        """Apply `function` to each field that is filled."""
+        every = [vars(own) for own in (self, *others)]
+        filled = (name for name, own in every[0].items() if own is not None)
+        return Sums(**{name: function(*(own[name] for own in every)) for name in filled})
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return self.map(np.add, other)
+
+
+def p_value(
+    test: Test, sums: Sums, moments: tuple[np.ndarray, np.ndarray] | None = None
+) -> np.ndarray:
+    """(item,). `moments` are those of `flip_moments`, in place of the `pairs` that give them."""
+    if test.untested:
+        return np.full(len(sums.gain), np.nan)
+    if not test.rank:
+        return np.ones(len(sums.gain))
+    # Pooled directions count as independent here. The tests on units see how far they are not.
+    count = np.where(sums.left_squared > 0, sums.left**2 / sums.left_squared, 1)
+    p = _f_test(
+        sums.gain / test.rank, sums.left / test.spare, count * test.rank, count * test.spare
+    )
+    if sums.excess is not None:
+        variance, third = moments or pair_moments(np.asarray(sums.pairs))
+        p = np.maximum(p, _by_flips(sums.excess, variance, third))
+    elif test.by_cells:
+        p = np.maximum(p, _on_few_units(test, sums))
+    if test.nested and sums.finer_gain is not None and sums.finer_left is not None:
+        noise, finer = sums.finer_left / test.nested.spare, test.nested
+        expected = test.rank * noise + finer.ratio * np.maximum(
+            sums.finer_gain - finer.rank * noise, 0
+        )
+        p = np.maximum(p, _f_test(sums.gain, expected, *finer.freedom))
+    return p
+
+
+def pair_moments(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The second and third central moments of s'Ps under random signs s, for (item, ., .) P."""
+    apart = pairs.copy()
+    diagonal(apart)[:] = 0
+    return 2 * _inner(apart, apart), 8 * _inner(apart @ apart, apart)
+
+
+def flip_moments(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same from (item, cell, column) scores, by whichever of their products is the smaller."""
+    if 2 * scores.shape[2] >= scores.shape[1]:
+        return pair_moments(scores @ scores.mT)
+    own = np.einsum("icw,icw->ic", scores, scores)
+    gram, weighted = scores.mT @ scores, (scores.mT * own[:, None]) @ scores
+    squared = own * own
+    variance = _inner(gram, gram) - squared.sum(1)
+    third = _inner(gram @ gram - 3 * weighted, gram) + 2 * (squared * own).sum(1)
+    # Where one cell holds all the scores, these differences are rounding.
+    real = variance > AGREEMENT * squared.sum(1)
+    return 2 * variance * real, 8 * third * real
+
+
+def _by_flips(excess: np.ndarray, variance: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """The tail of the gamma distribution that has these moments."""
+    scale = np.sqrt(reciprocal(variance, variance > 0))
+    shape = 4 / np.maximum(third * scale**3, _LEAST_SKEW) ** 2
+    reach = np.maximum(shape + excess * scale * np.sqrt(shape), 0)
+    return np.where(variance > 0, gammaincc(shape, reach), 1)
+
+
+def _on_few_units(test: Test, sums: Sums) -> np.ndarray:
+    """A test between the units and one within them, with Bonferroni's factor for both."""
+    found = []
+    if test.between and sums.mean_gain is not None and sums.mean_residuals is not None:
+        found.append(_box_test(sums.mean_gain, sums.mean_residuals, *test.between))
+    if sums.pairs is not None:
+        count = sums.pairs.shape[1]
+        centring = np.eye(count) - 1 / count
+        gain = sums.pairs.sum((1, 2)) / count
+        found.append(_box_test(gain, centring @ sums.pairs @ centring, 1, count - 1))
+    return np.minimum(len(found) * np.min(found, axis=0), 1)
+
+
+def _box_test(gain: np.ndarray, residuals: np.ndarray, rank: int, spare: int) -> np.ndarray:
+    """An F test summed over correlated columns, which count as many as the residuals show."""
+    left, squared = diagonal(residuals).sum(1), _inner(residuals, residuals)
+    count = np.where(squared > 0, left**2 / squared, 1)
+    return _f_test(gain / rank, left / spare, count * rank, count * spare)
+
+
+def _f_test(
+    gain: np.ndarray, noise: np.ndarray, rank: np.ndarray | float, spare: np.ndarray | float
+) -> np.ndarray:
+    ratio = np.where(noise > 0, gain / noise, np.inf)
+    return np.where(gain > 0, fdtrc(rank, spare, ratio), 1)
+
+
+def _inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ijk,ijk->i", first, second)
