@@ -13,7 +13,7 @@ from fvax.exceptions import Warn
 from fvax.graph.budget import Budget, BudgetSettings
 from fvax.graph.facts import sample_facts
 from fvax.graph.replicates import ReplicateSettings, replicate_quantities
-from fvax.graph.significance import budget_tests
+from fvax.graph.significance import budget_tests, levels_in_order
 from fvax.graph.tasks import Quantity, step
 from fvax.inputs import Bank, Study
 from fvax.inputs.containers import Features
@@ -71,6 +71,9 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
             budget.quantities |= budget_tests(
                 sample, budget.by_shard, layout, order.after, order.finer
             )
+            if layout.sizes:
+                added = levels_in_order(sample, budget.whole, layout, order.after, source_of)
+                budget.quantities["added_correlation"] = added
     shared = sample_facts(sample, budgets[0].chunks) | {
         "adjustment": Quantity.of(budgets[0].adjustment),
         "n_covariates": Quantity.of(study.covariates.width),
@@ -85,6 +88,8 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
         listed, held = study.bank.features.listed, budgets[base].quantities
         net = held.get("partial_correlation", held["correlation"])
         shared["term_correlation"] = _mapped(_pick, net, listed)
+        if "added_correlation" in held:
+            shared["term_added_correlation"] = _mapped(_pick, held["added_correlation"], listed)
         coords |= _term_coords(study, study.bank)
         levels = [
             _by_source(study, bank, own) | raw for bank, own in zip(banks, levels, strict=True)
@@ -92,7 +97,8 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     else:
         coords |= _column_coords(study, study.bank)
         levels = [_as_listed(study.bank, levels[0])]
-    coords |= _store_correlations(study, banks, levels)
+    if in_sample:
+        coords |= _store_correlations(study, banks, levels, shared["variance_fraction"])
     if options.n_bootstrap:
         bounds = labels(["lower", "upper"])
         coords |= {"bootstrap": np.arange(options.n_bootstrap), "ci_bound": bounds}
@@ -193,27 +199,32 @@ def _by_source(study: Study, bank: Bank, quantities: dict[str, Quantity]) -> dic
     return {
         name: _mapped(_sum_by, own, source_of, on.sum()) if BUDGET[name].by_source else own
         for name, own in quantities.items()
-        if BUDGET[name].by_source != "raw"
+        if BUDGET[name].by_source not in ("raw", "term")
     }
 
 
 def _store_correlations(
-    study: Study, banks: list[Bank], levels: list[dict[str, Quantity]]
+    study: Study, banks: list[Bank], levels: list[dict[str, Quantity]], variance: Quantity
 ) -> dict[str, Any]:
-    """Pad each level's columns to the widest bank's, or leave them out. Returns their labels."""
+    """Pad each level's columns to the widest bank's. Returns their labels.
+
+    If they are too many, one blank column stands in, so that any two results can be joined.
+    """
     width = max(len(bank.features.names) for bank in banks)
-    too_many = len(banks) * width**2 > MAX_CORRELATIONS or any(bank.coded for bank in banks)
+    if len(banks) * width**2 > MAX_CORRELATIONS or any(bank.coded for bank in banks):
+        for own in levels:
+            own["semipartial"] = _mapped(np.full_like, variance, np.nan)
+            own["column_correlation"] = Quantity.of(np.nan)
+            own["column_feature"] = Quantity.of(labels([""]))
+        return dict.fromkeys(("column", "other_column"), np.arange(1))
     for bank, own in zip(banks, levels, strict=True):
-        by_column = {name: own.pop(name) for name in list(own) if "column" in BUDGET[name].dims}
-        if too_many:
-            continue
-        padding = width - len(bank.features.names)
-        for name, quantity in by_column.items():
-            widths = [(0, padding if dim != "direction" else 0) for dim in BUDGET[name].dims]
-            own[name] = _mapped(np.pad, quantity, tuple(widths)) if padding else quantity
+        if padding := width - len(bank.features.names):
+            for name in [name for name in own if "column" in BUDGET[name].dims]:
+                widths = [(0, padding if dim != "direction" else 0) for dim in BUDGET[name].dims]
+                own[name] = _mapped(np.pad, own[name], tuple(widths))
         keys = labels(study.sources)[bank.features.origin] if study.ladder else bank.features.names
         own["column_feature"] = Quantity.of(labels([*keys, *[""] * padding]))
-    return {} if too_many else dict.fromkeys(("column", "other_column"), np.arange(width))
+    return dict.fromkeys(("column", "other_column"), np.arange(width))
 
 
 def _mapped(function: Any, quantity: Quantity, *args: object) -> Quantity:

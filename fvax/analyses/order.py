@@ -37,7 +37,8 @@ def entry_orders(
         return [Order(stated, unnested, _recorded(stated))] * len(banks)
     covariates, orders = study.covariates, []
     parts = study.features.values, covariates.values, *covariates.code_parts
-    found = find_determined(sample, [part for part in parts if part.shape[1]], labels)
+    with_gaps = np.array([j for j in labels if study.features.levels[j].has_missing], int)
+    found = find_determined(sample, [part for part in parts if part.shape[1]], labels, with_gaps)
     fixed = [1] * len(covariates.columns) + [size - 1 for size in covariates.coded_sizes]
     for bank in banks:
         widths = np.append(bank.widths(len(study.sources)), fixed).astype(int)

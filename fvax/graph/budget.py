@@ -17,10 +17,10 @@ from fvax.kernels.inference.adjustment import (
     Jackknife,
     formula_holds,
     formula_r2,
+    interval_support,
     jackknife,
     noise_floor,
     subject_part,
-    supports_intervals,
 )
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.johnson import correlation_matrix, semipartial_correlations
@@ -175,11 +175,11 @@ class Budget:
             ),
         }
         self._ends(games)
-        self.enough_units = attribute(knife[0], "enough_units")
+        self.support = knife[0]
         if self.settings.intervals:
             first = self.by_shard[0], plan, fit[0], knife[0]
-            self.enough_units = self.graph.call(supports_intervals, *first, self.n_covariates)
-        self._facts(enough_units=self.enough_units)
+            self.support = self.graph.call(interval_support, *first, self.n_covariates)
+        self._facts(enough_units=attribute(self.support, "enough_units"))
 
     def _jackknife(self) -> list[Lazy]:
         """With `subjects`, also their part: what a fit gains by their means."""

@@ -9,7 +9,7 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import Play, SampledPlay, games_of
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.inference.intervals import Replicated, interval, rank_ratio
+from fvax.kernels.inference.intervals import Replicated, interval
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.shapley.game import Game, Players
@@ -60,8 +60,8 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         totals = budget.sample.total(variance, replicates)
         return step(Replicated, budget.total(known[name]), totals, budget.total(adjusted[name]))
 
-    ratio = step(rank_ratio, budget.fit[0], budget.jackknife[0])
-    rest = plan, settings.confidence, budget.enough_units, ratio
+    enough, ratio = (attribute(budget.support, name) for name in ("enough_units", "rank_ratio"))
+    rest = plan, settings.confidence, enough, ratio
     each_r2, rho = budget.steps(Replicated, known["r2"], r2, adjusted["r2"]), overall("r2", r2)
     each_share = budget.steps(Replicated, known["share"], shares, adjusted["share"])
     intervals = {

@@ -6,6 +6,7 @@ import numpy as np
 
 from fvax.graph.sample import Sample
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
+from fvax.kernels.inference.fits import added_correlations
 from fvax.kernels.inference.hypotheses import Tested, in_order, of_a_budget, pooled_p, run_tests
 from fvax.kernels.inference.spaces import Layout
 
@@ -29,6 +30,16 @@ def budget_tests(
         quantities[name] = Quantity.of(*sample.steps(getitem, p, (slice(None), at)))
         quantities[total] = Quantity.of(step(getitem, totals, (slice(None), at)))
     return quantities
+
+
+def levels_in_order(
+    sample: Sample,
+    summaries: list[Lazy],
+    layout: Layout,
+    after: Lazy | np.ndarray,
+    source_of: np.ndarray,
+) -> Quantity:
+    return Quantity.of(*sample.each(added_correlations, summaries, layout, after, source_of))
 
 
 def ordered_tests(

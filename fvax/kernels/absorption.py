@@ -93,6 +93,21 @@ class Gram:
         return solved
 
 
+class Factored:
+    """A `Gram` and its penalty, for many solves."""
+
+    def __init__(self, gram: Gram, penalty: np.ndarray) -> None:
+        self.k, self.xz = len(gram.xx), gram.xz
+        self.levels = Levels(gram.zz, gram.label, penalty[self.k :])
+        self.link = self.levels.solve(gram.zx, 0)
+        self.inverse = np.linalg.inv(gram.xx + np.diag(penalty[: self.k]) - gram.xz @ self.link)
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        rest = self.levels.solve(right[self.k :], 0)
+        dense = self.inverse @ (right[: self.k] - self.xz @ rest)
+        return np.vstack([dense, rest - np.dot(self.link, dense)])
+
+
 class Levels:
     """The system among the levels alone. One without rows, or at an infinite penalty, gets 0."""
 

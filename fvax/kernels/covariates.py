@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fvax.kernels.absorption import Gram
+from fvax.kernels.absorption import Factored, Gram
 from fvax.kernels.linalg import reciprocal, whitener
 from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.tolerances import WEAK
 
-_REFINEMENTS = 3
+_REFINEMENTS = 2
 
 
 class Covariates:
@@ -25,7 +25,9 @@ class Covariates:
         fixed = np.append(dense, coding.label < coding.n_covariates)
         self.features, self.columns = np.flatnonzero(~fixed), np.flatnonzero(fixed & (norms > 0))
         self.gram, self.norms = design.block(self.columns, self.columns), norms[self.columns]
-        if not self.coded:
+        if self.coded:
+            self._nearly = Factored(self.gram, WEAK * np.append(0, self.norms[1:]))
+        else:
             xx = self.gram.xx
             centre = np.eye(len(xx))
             centre[0, 1:] = -xx[0, 1:] / xx[0, 0]
@@ -38,9 +40,9 @@ class Covariates:
         if not self.coded:
             return self._inverse @ products
         # Steps under a slight penalty converge on the shortest solution.
-        penalty, fitted = WEAK * np.append(0, self.norms[1:]), np.zeros(products.shape)
+        fitted = self._nearly.solve(products)
         for _ in range(_REFINEMENTS):
-            fitted += self.gram.solve(products - self.gram @ fitted, penalty)
+            fitted += self._nearly.solve(products - self.gram @ fitted)
         return fitted
 
     def shortest(self, coefficients: np.ndarray) -> np.ndarray:

@@ -1,14 +1,12 @@
 """One short name for each direction, from the figures that noise cannot inflate."""
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from fvax.inputs.limits import MANY_LEVELS
-from fvax.kernels.johnson import weights_from_correlations
 from fvax.kernels.linalg import reciprocal
 from fvax.results.compute import compute
 from fvax.results.evidence import Arrays, covariates_explain, significant
+from fvax.results.leading import FOR_WEIGHTS, leading_features
 from fvax.results.opening import each_fit, is_wide, open_result, outer_dims, require
 from fvax.results.variables import BUDGET
 
@@ -26,10 +24,9 @@ _IF_PRESENT = (
     "share_cv",
     "johnson",
     "partial_correlation",
-    "term_correlation",
+    *("term_correlation", "added_correlation", "term_added_correlation", "enters_after"),
     *("r2_p", "alone_p", "unique_p", "parts_p"),
 )
-_FOR_WEIGHTS = ("semipartial", "column_correlation", "column_feature")
 # Past the third, a group is listed only if it has at least this much of the leading share.
 _MOST_GROUPS, _EVEN = 3, 0.5
 # The least share for the leading group, and for the others and any held-out figure read alone.
@@ -42,8 +39,8 @@ def names(ds: xr.Dataset) -> xr.DataArray:
 
     Percentages are adjusted shares, or held-out ones where no adjustment exists. A group is named
     only if its `alone_p` or `unique_p` is under 0.002. A direction that cannot be told from noise
-    is "unexplained", unless the covariates explain it. One that does not vary is "constant". A lazy result is
-    computed as far as names need.
+    is "unexplained", unless the covariates explain it. One that does not vary is "constant". A lazy
+    result is computed as far as names need.
 
     Parameters
     ----------
@@ -78,7 +75,7 @@ def names(ds: xr.Dataset) -> xr.DataArray:
         raise ValueError(
             "names compares groups and features. Select only directions, levels or encoders."
         )
-    wanted = (*needed, *_IF_PRESENT, *(() if "johnson" in ds else _FOR_WEIGHTS))
+    wanted = (*needed, *_IF_PRESENT, *(() if "johnson" in ds else FOR_WEIGHTS))
     used = [name for name in dict.fromkeys(wanted) if name in ds.variables and name in BUDGET]
     if any(ds.variables[name].chunks is not None for name in used):
         ds = compute(ds[used])
@@ -94,23 +91,6 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     return named.squeeze("direction") if scalar else named
 
 
-def feature_weights(fit: xr.Dataset) -> np.ndarray | None:
-    """(direction, feature) Johnson weights of one computed fit; None if they cannot be had.
-
-    Once a group is dropped, they come from the stored correlations, and are those of a refit.
-    """
-    held = fit.variables
-    if "johnson" in held:
-        return held["johnson"].transpose("direction", "feature").values
-    if any(name not in held for name in _FOR_WEIGHTS):
-        return None
-    made_of = held["column_feature"].values[:, None] == held["feature_key"].values
-    kept = np.flatnonzero(made_of.any(1))
-    matrix = held["column_correlation"].values[np.ix_(kept, kept)]
-    semipartial = held["semipartial"].transpose("direction", "column").values[:, kept]
-    return weights_from_correlations(matrix, semipartial) @ made_of[kept]
-
-
 def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
     figures = {name: fit.variables[name].transpose(*BUDGET[name].dims).values for name in used}
     if np.isnan(figures["n_samples"]):
@@ -123,7 +103,7 @@ def _names_of(fit: xr.Dataset, used: list[str]) -> list[str]:
         member = fit.variables["member"].transpose("coalition", "group").values
         single = (member & (member.sum(1) == 1)[:, None]).argmax(0)
         explained, shares = _supported_shares(figures, single)
-        features, total = _leading_features(fit, figures, groups), figures["global_share"]
+        features, total = leading_features(fit, figures, groups), figures["global_share"]
     rows = zip(explained, shares, features, strict=True)
     masked = np.isnan(figures["variance_fraction"]) & np.isfinite(total).any()
     found = np.array([_name(*row, groups) for row in rows], object)
@@ -179,63 +159,6 @@ def _supported_shares(figures: Arrays, single: np.ndarray) -> tuple[np.ndarray, 
     return np.where(
         unconfirmed, -gain, np.where(passed.any(1), explained, gain.clip(0) * real)
     ), shares
-
-
-def _leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np.ndarray:
-    """(direction, group, 2) texts such as "area +"; empty where there is no such feature."""
-    features, owners, is_level, correlation, weight = _candidates(fit, figures, groups)
-    texts = np.full((len(weight), len(groups), 2), "", object)
-    rows = np.arange(len(weight))[:, None]
-    for group, name in enumerate(groups):
-        if not len(columns := np.flatnonzero(owners == name)):
-            continue
-        own = weight[:, columns]
-        first = own.argmax(1, keepdims=True)
-        own[rows, first] = -1
-        top = columns[np.hstack([first, own.argmax(1, keepdims=True)])[:, : len(columns)]]
-        size, r = weight[rows, top], correlation[rows, top]
-        # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
-        signed = r**2 > np.maximum(0.2 * size, 9 / figures["n_samples"])
-        signs = np.array(["", " +", " -"], object)[signed * (1 + (r < 0))]
-        # A level with no sign only helps to mark out another, so it would mislead.
-        strong = (size > 0.25 * size[:, :1]) & (signed | ~is_level[top])
-        texts[:, group, : top.shape[1]] = np.where(strong, features[top] + signs, "")
-    return texts
-
-
-def _candidates(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> tuple[np.ndarray, ...]:
-    """What a name may mention: texts, groups, which are levels, correlations and weights."""
-    held = fit.variables
-    features, owners = (
-        held[n].values.astype(str).astype(object) for n in ("feature", "feature_group")
-    )
-    is_level = held["feature_level"].values != ""
-    correlation = figures.get("partial_correlation", figures["correlation"])
-    if (weight := feature_weights(fit)) is None:
-        # Without weights, only a group's sole feature is sure to lead it. So is the most correlated
-        # level of its sole label, if that has so many that their weights go by their correlations.
-        sources, sure = held["feature_source"].values, np.zeros(len(features), bool)
-        for own in (np.flatnonzero(owners == name) for name in groups):
-            sure[own] = len(own) == 1 or (len(own) > MANY_LEVELS and len(set(sources[own])) == 1)
-        weight = np.where(np.isnan(correlation), ~is_level, correlation**2) * sure
-    weight = np.nan_to_num(weight)
-    if "term_correlation" not in figures:
-        return features, owners, is_level, correlation, weight
-    # A ladder has one weight for a whole label. Its levels share that by their correlations.
-    source = pd.Index(held["feature_key"].values).get_indexer(held["term_feature"].values)
-    kept = np.flatnonzero((source >= 0) & (held["term_level"].values != ""))
-    source, r = source[kept], np.nan_to_num(figures["term_correlation"][:, kept])
-    squares = np.zeros(weight.shape)
-    np.add.at(squares.T, source, r.T**2)
-    by_level = r**2 * (weight * reciprocal(squares, squares > 0))[:, source]
-    weight[:, source] = 0
-    return (
-        np.append(features, held["term"].values[kept].astype(str).astype(object)),
-        np.append(owners, owners[source]),
-        np.append(is_level, np.ones(len(kept), bool)),
-        np.hstack([correlation, r]),
-        np.hstack([weight, by_level]),
-    )
 
 
 def _name(explained: float, shares: np.ndarray, features: np.ndarray, groups: np.ndarray) -> str:

@@ -30,7 +30,7 @@ def open_result(ds: Any, *kinds: Kind) -> xr.Dataset:
     ds = _without_broadcasts(migrate(ds))
     if "direction" in ds.coords and "direction" not in ds.dims:
         ds = _restore_direction(ds)
-    return _with_current_labels(ds)
+    return one_fit(_with_current_labels(_with_gaps(ds)), {})
 
 
 def settings(ds: xr.Dataset) -> Settings:
@@ -75,7 +75,7 @@ def one_fit(ds: xr.Dataset, at: Mapping[str, int]) -> xr.Dataset:
         if own is not None and own.dims == (dim,) and (absent := pd.isna(own.values)).any():
             ds = ds.isel({dim: ~absent})
     member = ds.variables.get("member")
-    if member is not None and member.dtype != bool and member.ndim == 2:
+    if member is not None and member.dtype != bool and set(member.dims) == {"coalition", "group"}:
         ds = ds.isel(coalition=member.notnull().all("group").values)
         ds = ds.assign_coords(member=ds.variables["member"].astype(bool))
     return ds
@@ -106,6 +106,18 @@ def _check_kind(ds: Any, kinds: tuple[Kind, ...]) -> None:
         raise ValueError(
             f"This needs a result of {makers}, not one of {_MAKERS.get(str(kind), kind)}."
         )
+
+
+def _with_gaps(ds: xr.Dataset) -> xr.Dataset:
+    """What an outer join filled in is NaN, which files give back as text."""
+    changed = {}
+    for dim, key in _KEYS.items():
+        if (own := ds.variables.get(key)) is not None and dim in ds.variables:
+            texts = own.values
+            if (saved := (texts == "") | (texts == "nan")).any():
+                saved = own.copy(data=saved) & (own != ds.variables[dim])
+                changed[key] = own.astype(object).where(~saved)
+    return ds.assign_coords(changed) if changed else ds
 
 
 def _without_broadcasts(ds: xr.Dataset) -> xr.Dataset:

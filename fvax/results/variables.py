@@ -37,8 +37,9 @@ class Variable:
     twin_of: str = ""  # the in-sample variable that this one restates in another measure
     total: str = ""  # its variance-weighted mean over the whole latent space
     regroup: replay.Rule = KEPT
-    # What a ladder gives each source column: the "sum" over its basis, or the "raw" column's own.
-    by_source: Literal["sum", "raw"] | None = None
+    # What a ladder gives each source column: the "sum" over its basis, the "raw" column's own,
+    # or nothing, since a twin along "term" holds it.
+    by_source: Literal["sum", "raw", "term"] | None = None
     warnings: tuple[Check, ...] = ()  # raised when it is computed
     total_warnings: tuple[Check, ...] = ()  # raised as well when its total is
     dtype: DTypeLike = "float64"
@@ -187,6 +188,11 @@ BUDGET = _table(
          "in-sample", by_source="raw"),
     _row("partial_correlation", "direction feature", "the correlation, net of the covariates",
          "in-sample", by_source="raw"),
+    _row("added_correlation", "direction feature",
+         "correlation with a level, net of the groups that its own enters after", "in-sample",
+         regroup=KEPT_IF_MERGED, by_source="term"),
+    _row("term_added_correlation", "direction term", "in a ladder: the same, for a term",
+         "in-sample", regroup=KEPT_IF_MERGED),
     _row("term_correlation", "direction term",
          "in a ladder: correlation with a term, net of any covariates", "in-sample"),
     _row("semipartial", "direction column",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import fvax
@@ -65,3 +66,33 @@ def test_near_equal_eigenvalues_are_marked():
     y = rng.normal(size=(2000, 5)) * [8, 4, 4, 2, 1]
     marks = fvax.decompose(y, rng.normal(size=2000)).well_separated
     assert marks.dtype == bool and marks.values.tolist() == [True, False, False, True, True]
+
+
+@pytest.mark.parametrize("subjects", [None, np.arange(12_000) // 100])
+def test_a_vocabulary_of_rare_levels_is_adjusted_and_covered(subjects):
+    rng = np.random.default_rng(0)
+    chance = 1 / np.arange(1, 2001)
+    token = pd.Categorical(rng.choice(2000, 12_000, p=chance / chance.sum()))
+    ds = fvax.decompose(
+        rng.normal(size=(12_000, 8)), {"t": token}, n_bootstrap=30, subjects=subjects
+    )
+    ds = ds[["rho_adj", "rho_ci"]].compute()
+    assert abs(ds.rho_adj) < 0.01 and ds.rho_ci[0] == 0 and ds.rho_ci[1] < 0.08
+
+
+def test_replicates_of_the_totals_give_their_intervals_and_pair_the_encoders():
+    leads, plain = [], []
+    for rng in map(np.random.default_rng, range(20)):
+        x, noise, own = rng.normal(size=(3, 300, 4))
+        layers = xr.DataArray(
+            [x + noise, x + noise + 0.2 * own], dims=("layer", "sample", "latent")
+        )
+        ds = fvax.decompose(layers, x, list("aabb"), n_bootstrap=100, cv="shuffled")
+        ds = ds[["rho_boot", "global_share_boot", "rho_ci"]].compute()
+        leads.append((ds.rho_boot[0] - ds.rho_boot[1]).quantile([0.025, 0.975]).values)
+        plain.append(np.diff(ds.rho_ci[0]))
+    assert_allclose(ds.rho_boot.quantile([0.025, 0.975], "bootstrap").T, ds.rho_ci, atol=0.015)
+    assert_allclose(ds.global_share_boot.sum("group"), ds.rho_boot, atol=0.005)
+    lower, upper = np.transpose(leads)
+    assert np.mean((lower < 1 / 2 - 1 / 2.04) & (upper > 1 / 2 - 1 / 2.04)) >= 0.85
+    assert np.mean(upper - lower) < np.mean(plain) / 2

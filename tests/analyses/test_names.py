@@ -91,3 +91,42 @@ def test_names_follow_selections_regrouping_and_encoders():
     stacked = fvax.names(fvax.decompose(layers, x, ["a", "b"]))
     assert stacked.dims == ("layer", "direction")
     assert [name[0] for name in stacked.values[:, 0]] == ["a", "b"]
+
+
+@pytest.mark.parametrize("n", [12, 18, 24, 48])
+def test_a_small_study_names_its_batch_and_never_passes_the_whole(n):
+    rng = np.random.default_rng(5)
+    lane = rng.permutation(np.arange(n) % 3)
+    x = {"lane": pd.Categorical(lane), "treated": np.arange(n) % 2 == 0, "rin": rng.normal(size=n)}
+    y = 1.5 * rng.normal(size=(3, 1000))[lane] + rng.normal(size=(n, 1000))
+    name = fvax.names(fvax.decompose(y, x, cv="shuffled")).values[0]
+    assert name.startswith("lane") and 80 <= sum(map(int, re.findall(r"(\d+)%", name))) <= 100
+
+
+def test_a_direction_that_the_covariates_explain_says_so():
+    site, dose, *noise = np.random.default_rng(0).normal(size=(4, 2000))
+    y = np.transpose([site + noise[0], noise[1]])
+    ds = fvax.decompose(y, {"dose": dose}, covariates=site, directions="axes")
+    first, second = fvax.names(ds).values
+    assert re.fullmatch(r"(4[7-9]|5[0-3])% explained by the covariates", first)
+    assert second == "unexplained"
+
+
+@pytest.mark.parametrize("copies", [True, False])
+def test_groups_that_share_a_direction_evenly_are_all_named(copies):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 6)) + 30 * copies * rng.normal(size=(3000, 1))
+    name = fvax.names(fvax.decompose(x.sum(1) + rng.normal(size=3000), x, list("abcdef"))).item()
+    assert sorted(part[0] for part in name.split(", ")) == list("abcdef")
+
+
+def test_a_sham_condition_stays_unnamed_also_after_regrouping():
+    rng = np.random.default_rng(5)
+    donor = rng.integers(6, size=1500)
+    x = {"donor": pd.Categorical(donor), "sham": donor >= 3, "depth": rng.normal(size=1500)}
+    y = rng.normal(size=(6, 300))[donor] + rng.normal(size=(1500, 300))
+    ds = fvax.decompose(y, x, directions="axes", cv="shuffled").compute()
+    for own in (ds, fvax.regroup(ds, ["donor", "sham"])):
+        named = fvax.names(own).values
+        assert np.mean(["sham" in name for name in named]) <= 0.02
+        assert np.mean(["donor" in name for name in named]) >= 0.95

@@ -256,3 +256,29 @@ def test_a_token_with_a_hundred_traits_is_sampled_within_its_order():
 def test_an_order_that_cannot_hold_is_refused(after, words):
     with pytest.raises(ValueError, match=words):
         fvax.decompose(*cells(), after=after)
+
+
+@pytest.mark.parametrize("analysis", [fvax.decompose, fvax.ladder])
+@pytest.mark.parametrize("n_samples", [8, 300])
+def test_the_finer_group_is_named_by_the_level_that_stands_out_within_the_coarser(
+    analysis, n_samples
+):
+    rng = np.random.default_rng(0)
+    sample = np.append(rng.integers(n_samples, size=4000), [1] * 300)
+    table = pd.DataFrame({"sample": pd.Categorical(sample), "treated": sample >= n_samples // 2})
+    gene = 4 * table.treated + 3 * (sample == 1) + rng.normal(size=len(sample))
+    ds = fvax.compute(analysis(gene, table, directions="axes", cv="shuffled"))
+    assert "(sample=1 +)" in fvax.names(ds).values.ravel()[0]
+    if analysis is fvax.decompose:
+        net = fvax.decompose(gene, table[["sample"]], covariates=table.treated, directions="axes")
+        np.testing.assert_allclose(ds.added_correlation[:, :-1], net.partial_correlation, atol=1e-8)
+
+
+@pytest.mark.parametrize("column", ["sample", "treated"])
+def test_a_few_missing_labels_do_not_undo_the_nesting(column, monkeypatch):
+    latent, table = cells(10)
+    table = table[["sample", "treated"]].astype("category")
+    monkeypatch.setattr("fvax.graph.slabs._SLAB", 500)
+    for count, order in [(10, {"sample": {"treated"}}), (200, {})]:
+        table.loc[:count, column] = np.nan
+        assert order_of(fvax.decompose(latent, table)) == order

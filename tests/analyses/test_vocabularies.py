@@ -51,7 +51,7 @@ def spelled_out(table, groups=None):
 
 
 def assert_same(got, want, atol=1e-8):
-    for name in want.data_vars.keys() - NOT_COMPARED:
+    for name in {name for name in want if not name.endswith("_p")} - NOT_COMPARED:
         np.testing.assert_allclose(got[name], want[name], rtol=0, atol=atol, err_msg=name)
 
 

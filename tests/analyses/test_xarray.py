@@ -243,3 +243,21 @@ def test_warnings_point_at_the_users_line_and_no_filter_is_left():
         ] == []
     ours = [each for each in caught if issubclass(each.category, fvax.FvaxWarning)]
     assert len(ours) >= 4 and {each.filename for each in ours} == {__file__}
+
+
+@pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
+def test_joined_banks_can_be_saved_and_taken_apart_again(tmp_path):
+    rng = np.random.default_rng(0)
+    token, x = rng.integers(300, size=2000), rng.normal(size=2000)
+    y = np.transpose([x, token % 2]) + rng.normal(size=(2000, 2))
+    banks = {"x": x, "odd": token % 2 == 1}, {"x": x, "token": pd.Categorical(token)}
+    alone = [fvax.decompose(y, bank, directions="axes").compute() for bank in banks]
+    joined(*alone).to_netcdf(tmp_path / "both.nc")
+    both = xr.load_dataset(tmp_path / "both.nc")
+    for i, own in enumerate(alone):
+        assert fvax.names(both)[i].values.tolist() == fvax.names(own).values.tolist()
+        one = both.isel(model=i)
+        assert_allclose(fvax.regroup(one, {"all": own.group.values}).share[:, 0], own.r2)
+        assert fvax.plot.budget(one).axes[0].has_data()
+        fvax.explore(one).wait().close()
+    assert_allclose(fvax.fractions(both).fraction.sum("coalition"), both.r2)

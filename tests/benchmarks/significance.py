@@ -41,18 +41,18 @@ def sparse(n, n_levels):
     return draw
 
 
-def clustered(count, rows, q, uneven=0.0, paired=False):
+def clustered(count, rows, q, uneven=0.0, paired=False, width=2):
     """Features of subjects and of rows, on which each subject has a slope of its own."""
 
     def draw(rng, m):
         sizes = np.maximum(rows * rng.lognormal(0, uneven, count), 2).astype(int)
         who = rng.permutation(np.repeat(np.arange(count), sizes))
-        x = np.hstack([rng.normal(size=(count, q))[who], rng.normal(size=(len(who), 2))])
+        x = np.hstack([rng.normal(size=(count, q))[who], rng.normal(size=(len(who), width))])
         y = rng.normal(size=(count, m))[who] + rng.normal(size=(len(who), m))
         y += 0.5 * rng.normal(size=(count, m))[who] * x[:, -1:]
         if paired:
             return y, x[:, q:], {"subjects": who, "covariates": pd.Series(who, dtype="category")}
-        return y, x, {"groups": ["subjects'"] * q + ["rows'"] * 2, "subjects": who}
+        return y, x, {"groups": ["subjects'"] * q + ["rows'"] * width, "subjects": who}
 
     return draw
 
@@ -82,7 +82,11 @@ def tokens_in_passages(n, n_levels, count):
     def draw(rng, m):
         y, x, _ = sparse(n, n_levels)(rng, m)
         passage = np.arange(n) * count // n
-        return rng.normal(size=(count, m))[passage] + rng.normal(size=y.shape), x, {"subjects": passage}
+        return (
+            rng.normal(size=(count, m))[passage] + rng.normal(size=y.shape),
+            x,
+            {"subjects": passage},
+        )
 
     return draw
 
@@ -101,6 +105,7 @@ NULLS = {
     "20 subjects": clustered(20, 20, 5),
     "30 uneven subjects": clustered(30, 15, 6, 0.8),
     "100 uneven subjects": clustered(100, 6, 30, 0.5),
+    "45 subjects; 15 of their columns, 80 of the rows'": clustered(45, 25, 15, width=80),
     "10 subjects, also covariates": clustered(10, 8, 0, paired=True),
     "80 subjects, also covariates": clustered(80, 3, 0, paired=True),
     "400 Zipf levels in 40 passages": tokens_in_passages(3000, 400, 40),
@@ -116,7 +121,8 @@ def null_trial(draw, seed, m=400):
     """The p-values of each direction and of the totals, and which directions get a name."""
     y, x, options = draw(np.random.default_rng(seed), m)
     ds = fvax.decompose(y, x, directions="axes", seed=seed, **options)
-    ds = ds.drop_vars([name for name in ds if name.endswith(("_cv", "_fold"))] * ("cv" not in options or options["cv"] != "blocked"))
+    if options.get("cv") != "blocked":  # names read held-out figures only on blocks
+        ds = ds.drop_vars([name for name in ds if name.endswith(("_cv", "_fold"))])
     ds = ds.compute()
     named = fvax.names(ds).values
     if "sham" in ds.group:
@@ -158,9 +164,18 @@ def main(first_seed=5000, n_seeds=25):
     seeds = range(first_seed, first_seed + n_seeds)
     levels = {name: level(draw, seeds) for name, draw in NULLS.items()}
     table(pd.DataFrame(levels).T.rename_axis("design"))
-    shapes = [(15, [1, 2]), (24, [1, 1]), (24, [1, 3]), (60, [5, 3]), (300, [5, 1]), (800, [210, 30])]
+    shapes = [
+        (15, [1, 2]),
+        (24, [1, 1]),
+        (24, [1, 3]),
+        (60, [5, 3]),
+        (300, [5, 1]),
+        (800, [210, 30]),
+    ]
     powers = {
-        f"{n}; {widths[1]} after {widths[0]}": pd.DataFrame(power(s, n, widths) for s in seeds[:5]).mean()
+        f"{n}; {widths[1]} after {widths[0]}": pd.DataFrame(
+            power(s, n, widths) for s in seeds[:5]
+        ).mean()
         for n, widths in shapes
     }
     table(pd.DataFrame(powers).T.rename_axis("rows; columns"))

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fvax import views
-from fvax.results.names import feature_weights
+from fvax.results.leading import feature_weights
 from fvax.results.opening import settings
 from fvax.views.pooling import MAX_GROUPS, leading
 from fvax.views.reading import coordinate

@@ -20,8 +20,9 @@ from fvax.kernels.tolerances import NO_SHARE
 _FEWEST_UNITS = 5
 # Uneven weights must leave at least half of the rows' worth, or this many beyond the bank's rank.
 _SPARE_ROWS = 20
-# The most weight that dimensions which live in a single part may fit, beyond a row each.
-_MOST_LOCAL = 0.05
+# The most weight that dimensions which live in a single part may fit, beyond a row each, and
+# how many such dimensions do not matter at all.
+_MOST_LOCAL, _FEW_LOCAL = 0.05, 2
 # The weight of a part's rows in a fit that they may settle only where the others are silent.
 _FAINT = 1e-7
 
@@ -103,14 +104,26 @@ def jackknife(
     return replace(done, trusted=done.adjusted_r2(fit) <= 1)
 
 
-def supports_intervals(
-    summary: Summary, plan: Plan, fit: Regression, done: Jackknife, n_covariates: int
-) -> bool:
+@dataclass(frozen=True)
+class Support:
     """Intervals rest on the jackknife even where the adjusted figures do not."""
+
+    enough_units: bool
+    # The rank over the residual freedom, if the formula and the jackknife see the same bias.
+    rank_ratio: float | None = None
+
+
+def interval_support(
+    summary: Summary, plan: Plan, fit: Regression, done: Jackknife, n_covariates: int
+) -> Support:
     if done.refits or not done.enough_units:
-        return done.enough_units
-    rest = summary, plan, fit, _refits(summary, plan, n_covariates)
-    return _has_room(*rest) and _sees_the_bias(*rest, n_covariates)
+        return Support(done.enough_units)
+    refits, rank = _refits(summary, plan, n_covariates), fit.rank + fit.covariate_rank
+    enough = _has_room(summary, plan, fit, refits)
+    enough = enough and _sees_the_bias(summary, plan, fit, refits, n_covariates)
+    if sum(rank - own.rank - own.covariate_rank for own in refits) > _FEW_LOCAL:
+        return Support(enough)
+    return Support(enough, rank / max(fit.n_rows - 1 - rank, 1))
 
 
 def subject_part(
@@ -167,7 +180,7 @@ def _sees_the_bias(
     seen once, and wrong when there are as many subject-level features as subjects.
     """
     n_local = sum(fit.rank - refit.rank for refit in refits)
-    if n_local <= 2:
+    if n_local <= _FEW_LOCAL:
         return True
     coding = summary.levels.coding if summary.levels else Coding()
     dense = np.arange(len(summary.conditioning.size)) <= n_covariates

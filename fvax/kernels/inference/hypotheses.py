@@ -9,7 +9,7 @@ import numpy as np
 
 from fvax.kernels.inference.adjustment import drifts_slowly
 from fvax.kernels.inference.resampling import Plan
-from fvax.kernels.inference.scores import Scorer
+from fvax.kernels.inference.scorer import Scorer
 from fvax.kernels.inference.spaces import Layout, Sources
 from fvax.kernels.inference.tests import Sums, Test, Untested, flip_moments, p_value
 from fvax.kernels.shapley.precedence import Precedence
@@ -53,7 +53,7 @@ def run_tests(
     p = np.full((len(summary.total.yy), len(hypotheses[0])), np.nan)
     if drifts_slowly(summary, plan, layout.n_covariates):
         return Tested(p, [None] * p.shape[1], Untested.DRIFT, n_encoders)
-    scorer, untested = Scorer(summary, layout, finer or {}), Untested(0)
+    scorer, untested = Scorer(summary, layout, finer or {}, plan.unit), Untested(0)
     pooled: list[tuple[Test, Sums] | None] = []
     done: dict[tuple[Sources, Sources], int] = {}
     for i, marks in enumerate(zip(*hypotheses, strict=True)):
@@ -90,7 +90,7 @@ def _of_a_batch(
     pooled = sums.map(lambda own: own.reshape(n_encoders, -1, *own.shape[1:]).sum(1))
     if scores is None:
         return p_value(test, sums), pooled
-    if sums.excess is not None and 2 * scores.shape[2] < scores.shape[1]:
+    if sums.excess is not None and 2 * scores.shape[2] < scores.shape[1] and test.unit != "block":
         by_cell = scores.reshape(n_encoders, -1, *scores.shape[1:]).swapaxes(1, 2)
         by_cell = by_cell.reshape(n_encoders, scores.shape[1], -1)
         return p_value(test, sums, flip_moments(scores)), replace(

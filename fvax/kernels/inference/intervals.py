@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fvax.kernels.inference.adjustment import Jackknife, jackknife_centre
+from fvax.kernels.inference.adjustment import jackknife_centre
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.linalg import reciprocal
-from fvax.kernels.regression import Regression
 from fvax.kernels.tolerances import NO_SHARE
 
 _DOUBTED = 0.25
@@ -34,12 +33,6 @@ class Replicated:
 
     def centre(self, n_parts: int) -> np.ndarray:
         return jackknife_centre(self.whole, self.replicates.mean(0), n_parts)
-
-
-def rank_ratio(fit: Regression, done: Jackknife) -> float | None:
-    """The rank over the residual freedom; None where the formula does not hold."""
-    rank = fit.rank + fit.covariate_rank
-    return None if done.refits else rank / max(fit.n_rows - 1 - rank, 1)
 
 
 def interval(

@@ -53,6 +53,7 @@ class Test:
     rank: int
     spare: int  # the rows' degrees of freedom after the tested columns
     by_cells: bool  # False if the columns include the units' own label: rows then stand alone
+    unit: str  # "row", "subject" or "block"
     # With few units: the rank and the spare freedom among their means, if any column differs there.
     between: tuple[int, int] | None = None
     nested: Nested | None = None
@@ -73,6 +74,7 @@ class Sums:
     left_squared: np.ndarray
     # With many units, `excess` is the gain less its mean under flips.
     excess: np.ndarray | None = None
+    restored: np.ndarray | None = None  # the part of that mean that makes up for the null fit
     pairs: np.ndarray | None = None  # (item, cell, cell) products of the scores
     # With few: the gain among the units' means, and the (unit, unit) products of their residuals.
     mean_gain: np.ndarray | None = None
@@ -104,17 +106,30 @@ def p_value(
         sums.gain / test.rank, sums.left / test.spare, count * test.rank, count * test.spare
     )
     if sums.excess is not None:
-        variance, third = moments or pair_moments(np.asarray(sums.pairs))
-        p = np.maximum(p, _by_flips(sums.excess, variance, third))
+        excess, (variance, third) = (sums.excess, moments) if moments else _flipped(test, sums)
+        # The null fit may have taken up to twice what was restored. That matters where rows are
+        # related, and over pooled directions, which do not average it away.
+        doubt, pooled = np.abs(np.asarray(sums.restored)) / 2, 1 - 1 / count
+        spread = doubt * (pooled if test.unit == "row" else 1)
+        p = np.maximum(p, _by_flips(excess - doubt * pooled, variance + spread**2, third))
     elif test.by_cells:
         p = np.maximum(p, _on_few_units(test, sums))
     if test.nested and sums.finer_gain is not None and sums.finer_left is not None:
         noise, finer = sums.finer_left / test.nested.spare, test.nested
-        expected = test.rank * noise + finer.ratio * np.maximum(
-            sums.finer_gain - finer.rank * noise, 0
-        )
+        between_levels = np.maximum(sums.finer_gain - finer.rank * noise, 0)
+        expected = test.rank * noise + finer.ratio * between_levels
         p = np.maximum(p, _f_test(sums.gain, expected, *finer.freedom))
     return p
+
+
+def _flipped(test: Test, sums: Sums) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The excess and its moments, from the pairs of cells. Neighbouring blocks are left out."""
+    assert sums.pairs is not None and sums.excess is not None
+    if test.unit != "block":
+        return sums.excess, pair_moments(sums.pairs)
+    beside = np.eye(sums.pairs.shape[1], k=1) + np.eye(sums.pairs.shape[1], k=-1)
+    excess = sums.excess - np.einsum("ijk,jk->i", sums.pairs, beside)
+    return excess, pair_moments(sums.pairs * (1 - beside))
 
 
 def pair_moments(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,9 +140,7 @@ def pair_moments(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def flip_moments(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same from (item, cell, column) scores, by whichever of their products is the smaller."""
-    if 2 * scores.shape[2] >= scores.shape[1]:
-        return pair_moments(scores @ scores.mT)
+    """The same from (item, cell, column) scores, if the columns are far the fewer."""
     own = np.einsum("icw,icw->ic", scores, scores)
     gram, weighted = scores.mT @ scores, (scores.mT * own[:, None]) @ scores
     squared = own * own
