@@ -9,7 +9,7 @@ from fvax.graph.budget import Budget
 from fvax.graph.games import Play, SampledPlay, games_of
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.inference.intervals import Replicated, interval
+from fvax.kernels.inference.intervals import Replicated, excess_r2, interval
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.regression import explained, regress
 from fvax.kernels.shapley.game import Game, Players
@@ -54,16 +54,26 @@ def replicate_quantities(budget: Budget, settings: ReplicateSettings) -> dict[st
         shares = budget.each(np.add, shares, known["share"])
     error = known.get("share_se", [0.0] * len(shares))
 
+    excess = budget.each(excess_r2, budget.by_shard, plan, budget.fit, budget.jackknife)
     adjusted = {"r2": known["r2_adj"], "share": known["share_adj"]}
 
     def overall(name: str, replicates: list[Lazy]) -> Lazy:
         totals = budget.sample.total(variance, replicates)
-        return step(Replicated, budget.total(known[name]), totals, budget.total(adjusted[name]))
+        return step(
+            Replicated,
+            budget.total(known[name]),
+            totals,
+            budget.total(adjusted[name]),
+            budget.total(excess),
+        )
 
     enough, ratio = (attribute(budget.support, name) for name in ("enough_units", "rank_ratio"))
     rest = plan, settings.confidence, enough, ratio
-    each_r2, rho = budget.steps(Replicated, known["r2"], r2, adjusted["r2"]), overall("r2", r2)
-    each_share = budget.steps(Replicated, known["share"], shares, adjusted["share"])
+    each_r2, rho = (
+        budget.steps(Replicated, known["r2"], r2, adjusted["r2"], excess),
+        overall("r2", r2),
+    )
+    each_share = budget.steps(Replicated, known["share"], shares, adjusted["share"], excess)
     intervals = {
         "r2": budget.each(interval, each_r2, each_r2, *rest),
         "share": budget.each(interval, each_share, each_r2, *rest, error),

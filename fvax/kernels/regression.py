@@ -18,7 +18,7 @@ from fvax.kernels.linalg import (
 from fvax.kernels.summary.levels import LevelSums
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.shards import Summary
-from fvax.kernels.tolerances import AGREEMENT, DEPENDENT, NO_VARIANCE, REGULAR
+from fvax.kernels.tolerances import AGREEMENT, DEPENDENT, FAINT, NO_VARIANCE, REGULAR
 
 
 @dataclass(frozen=True)
@@ -148,6 +148,19 @@ def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndar
         moments, by_labels, _ = _LevelProducts(levels, moments, chosen).absorb(every)
     _, y, variance, _ = _solve(summary, moments)
     return np.minimum(_r2(summary, y) + by_labels * _per_variance(summary, variance), 1), variance
+
+
+def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
+    """(direction,) squared errors on the shards of `part`, of least squares fitted on the rest.
+
+    What the rest cannot decide, such as a level that they lack, is predicted as their mean.
+    """
+    test, train = summary.gram(part), summary.gram(~part)
+    (wanted, yy), (products, _) = summary.products(part), summary.products(~part)
+    mean, both = products[:1] / train.xx[0, 0], train.plus(test, FAINT)
+    fitted = both.solve(products + FAINT * test.dense_columns([0]) * mean)
+    fitted += both.solve(products - train @ fitted)  # takes the test rows' pull out again
+    return np.maximum(yy + np.einsum("km,km->m", fitted, test @ fitted - 2 * wanted), 0)
 
 
 def correlations(summary: Summary, n_covariates: int) -> np.ndarray:

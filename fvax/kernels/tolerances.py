@@ -24,3 +24,6 @@ DEPENDENT_AFTER_ELIMINATION = 1e-10
 DEPENDENT = 1e-11
 # Under this, nothing is left that the products themselves could hold.
 EXHAUSTED = 1e-14
+
+# The weight of rows in a fit that they may settle only where the other rows are silent.
+FAINT = 1e-7

@@ -470,7 +470,7 @@ def test_lazy_inputs_equal_those_in_memory_after_one_more_pass_over_the_features
     lazy = run(counted(y, "y", 700), counted(x, "x", 450), counted(w, "w", 2500))
     assert {(name, count) for (name, _), count in reads.items()} == {("y", 1), ("x", 2), ("w", 1)}
     # Rows of zero weight are taken out in memory, which deals the others to other folds.
-    folded = [name for name in lazy if name.endswith("_cv")] + ["null_ceiling", "n_units"]
+    folded = [name for name in lazy if name.endswith(("_cv", "_adj"))] + ["null_ceiling", "n_units"]
     oracles.assert_same(lazy, run(y, x, w), skip=folded)
     oracles.assert_same(run(da.from_array(y, 700), da.from_array(x, 450), w + 1), run(y, x, w + 1))
 

@@ -58,7 +58,9 @@ def raised(work):
 
 def assert_level_is(ds, level, budget):
     skip = BY_FEATURE + ["row_dependence"] * (level > 1)  # rows are inspected once, at level 1
-    own = ds.sel(level=level).drop_vars(["term_correlation", "nested_columns", "n_nested"])
+    own = ds.sel(level=level).drop_vars(
+        [*ds.filter_by_attrs(long_name=lambda text: "ladder" in text), "nested_columns", "n_nested"]
+    )
     oracles.assert_same(own, budget, skip=skip)
 
 

@@ -280,5 +280,5 @@ def test_a_few_missing_labels_do_not_undo_the_nesting(column, monkeypatch):
     table = table[["sample", "treated"]].astype("category")
     monkeypatch.setattr("fvax.graph.slabs._SLAB", 500)
     for count, order in [(10, {"sample": {"treated"}}), (200, {})]:
-        table.loc[:count, column] = np.nan
+        table[column] = table[column].where(table.index > count)
         assert order_of(fvax.decompose(latent, table)) == order

@@ -40,7 +40,8 @@ def regrouped_and_refit(new, options, lazy):
 @pytest.mark.parametrize("lazy", [True, False])
 def test_merging_equals_a_refit(options, lazy):
     found, refit = regrouped_and_refit({"sp": ["s", "p"], "r": ["r"], "q": ["q"]}, options, lazy)
-    assert set(refit) - set(found) == {"share_boot", "share_ci", "global_share_ci"}
+    by_group = {"share_boot", "share_ci", "alone_p", "unique_p"}
+    assert set(refit) - set(found) == {*by_group, *map("global_{}".format, by_group), "untested"}
     # Held-out figures keep the penalties that the groups had before.
     held_out = [name for name in found if name.endswith(("_cv", "_fold"))]
     oracles.assert_same(found, refit[list(found)], skip=held_out)

@@ -122,7 +122,9 @@ def test_a_vocabulary_is_found_and_its_neighbours_are_tested_as_beside_indicator
     coded = fvax.decompose(y, {"size": size[:, 0], "token": pd.Categorical(token)}).unique_p
     spelled = fvax.decompose(y, {"size": size, "token": np.eye(300)[token]}).unique_p
     assert (coded[:, 1] < 1e-3).all()
-    assert_allclose(stats.norm.isf(coded[:, 0]), stats.norm.isf(spelled[:, 0]), atol=0.7)
+    # The two have other cells, so their flips agree only on average.
+    apart = stats.norm.isf(coded[:, 0]) - stats.norm.isf(spelled[:, 0])
+    assert abs(apart.mean()) < 0.2 and apart.std() < 0.4
 
 
 def untestable(rng):

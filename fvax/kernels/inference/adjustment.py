@@ -15,7 +15,7 @@ from fvax.kernels.linalg import reciprocal
 from fvax.kernels.regression import Regression, regress
 from fvax.kernels.summary.levels import Coding, References
 from fvax.kernels.summary.shards import Summary
-from fvax.kernels.tolerances import NO_SHARE
+from fvax.kernels.tolerances import FAINT, NO_SHARE
 
 _FEWEST_UNITS = 5
 # Uneven weights must leave at least half of the rows' worth, or this many beyond the bank's rank.
@@ -23,8 +23,6 @@ _SPARE_ROWS = 20
 # The most weight that dimensions which live in a single part may fit, beyond a row each, and
 # how many such dimensions do not matter at all.
 _MOST_LOCAL, _FEW_LOCAL = 0.05, 2
-# The weight of a part's rows in a fit that they may settle only where the others are silent.
-_FAINT = 1e-7
 
 
 def by_formula(r2: np.ndarray, rank: np.ndarray | int, n_rows: int) -> np.ndarray:
@@ -55,7 +53,7 @@ def noise_floor(
     nominal = np.minimum(rank / np.maximum(n_rows - 1, 1), 1)
     left = 1 - rho_adj
     use_nominal = formula | (nominal == 1) | (left < NO_SHARE)
-    implied = np.clip((rho - rho_adj) / np.where(use_nominal, 1, left), nominal, 1)
+    implied = np.clip((rho - rho_adj) / np.where(use_nominal, 1, left), 0, 1)
     return np.where(use_nominal, nominal, implied)
 
 
@@ -121,9 +119,15 @@ def interval_support(
     refits, rank = _refits(summary, plan, n_covariates), fit.rank + fit.covariate_rank
     enough = _has_room(summary, plan, fit, refits)
     enough = enough and _sees_the_bias(summary, plan, fit, refits, n_covariates)
-    if sum(rank - own.rank - own.covariate_rank for own in refits) > _FEW_LOCAL:
+    if has_local_dimensions(fit, refits):
         return Support(enough)
     return Support(enough, rank / max(fit.n_rows - 1 - rank, 1))
+
+
+def has_local_dimensions(fit: Regression, refits: list[Regression]) -> bool:
+    """Whether the design has more than a few dimensions that live in one part alone."""
+    rank = fit.rank + fit.covariate_rank
+    return sum(rank - own.rank - own.covariate_rank for own in refits) > _FEW_LOCAL
 
 
 def subject_part(
@@ -197,4 +201,4 @@ def _sees_the_bias(
 def _weight_fitted_alone(inside: Gram, outside: Gram) -> float:
     """How much of a part's weight is picked out by functions of the design that are 0 elsewhere."""
     sums = inside.dense_columns([0])
-    return _FAINT * (sums.T @ outside.plus(inside, _FAINT).solve(sums)).item()
+    return FAINT * (sums.T @ outside.plus(inside, FAINT).solve(sums)).item()

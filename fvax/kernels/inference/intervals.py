@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fvax.kernels.inference.adjustment import jackknife_centre
+from fvax.kernels.inference.adjustment import Jackknife, has_local_dimensions, jackknife_centre
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.linalg import reciprocal
+from fvax.kernels.regression import Regression, prediction_error
+from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import NO_SHARE
 
-_DOUBTED = 0.25
+_DOUBTED = 0.15  # of the adjustment
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,23 @@ class Replicated:
     whole: np.ndarray
     replicates: np.ndarray
     adjusted: np.ndarray
+    excess: np.ndarray  # (item,) from `excess_r2`
 
     def centre(self, n_parts: int) -> np.ndarray:
         return jackknife_centre(self.whole, self.replicates.mean(0), n_parts)
+
+
+def excess_r2(summary: Summary, plan: Plan, fit: Regression, done: Jackknife) -> np.ndarray:
+    """(direction,) how far adjusted R² lies above another estimate, where the jackknife made it.
+
+    That is the geometric mean of in-sample and held-out least-squares error, of which the one is
+    as much too small as the other is too large. Levels that a training set lacks would upset it.
+    """
+    if not (done.refits and done.enough_units) or has_local_dimensions(fit, done.refits):
+        return np.zeros(len(fit.r2))
+    inside = 1 - np.mean([refit.r2 for refit in done.refits], axis=0)
+    outside = np.sum([prediction_error(summary, part) for part in plan.parts], axis=0)
+    return done.adjusted_r2(fit) - (1 - np.sqrt(inside * outside / fit.variance))
 
 
 def interval(
@@ -69,10 +85,14 @@ def _centre(
 
     The jackknife removes a bias that is linear in g = rank / n. Where large residuals go with high
     leverage, by a relative variance v, it leaves v g² and the formula leaves v g. So their gap
-    measures what is left. Other rows have no such gauge, and a share of the adjustment is in doubt.
+    measures what is left. For other rows the `excess` does, more roughly.
     """
     if rank_ratio is None:
-        return statistic.adjusted, _DOUBTED * (statistic.whole - statistic.adjusted)
+        removed = np.abs(statistic.whole - statistic.adjusted)
+        in_all = _like(removed.reshape(len(removed), -1).sum(1), removed)
+        left_over = _like(np.maximum(statistic.excess, 0), removed) / 2
+        left_over = left_over * removed * reciprocal(in_all, in_all > 0)
+        return statistic.adjusted - left_over, np.hypot(left_over, _DOUBTED * removed)
     centre = statistic.centre(n_parts)
     left_over = (statistic.adjusted - centre) * min(rank_ratio, 2)
     return centre - left_over, 0.75 * left_over
