@@ -59,7 +59,11 @@ def raised(work):
 def assert_level_is(ds, level, budget):
     skip = BY_FEATURE + ["row_dependence"] * (level > 1)  # rows are inspected once, at level 1
     own = ds.sel(level=level).drop_vars(
-        [*ds.filter_by_attrs(long_name=lambda text: "ladder" in text), "nested_columns", "n_nested"]
+        [
+            *ds.filter_by_attrs(long_name=lambda text: "ladder" in str(text)),
+            "nested_columns",
+            "n_nested",
+        ]
     )
     oracles.assert_same(own, budget, skip=skip)
 

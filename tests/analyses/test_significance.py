@@ -28,12 +28,13 @@ def f_test(y, null, tested):
     return stats.f.sf((after - before) / (rank - used) / (1 - after) * spare, rank - used, spare)
 
 
-def test_the_moments_are_those_of_every_pattern_of_signs():
-    scores = np.random.default_rng(0).standard_t(3, size=(2, 9, 3))
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_moments_are_those_of_every_pattern_of_signs(width):
+    scores = np.random.default_rng(0).standard_t(3, size=(2, 9, width))
     signs = np.array(list(itertools.product([-1, 1], repeat=9)))
     flipped = ((signs @ scores) ** 2).sum(2)
     want = [stats.moment(flipped, order, axis=1) for order in (2, 3)]
-    assert_allclose(flip_moments(scores), want)
+    assert_allclose(flip_moments(scores.transpose(1, 2, 0)), want)
     assert_allclose(pair_moments(scores @ scores.mT), want)
 
 

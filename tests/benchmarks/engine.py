@@ -146,6 +146,27 @@ def scaling():
     faster("for comparison, 2 jobs in 2 processes, per job", apart, "1 thread", one)
 
 
+def p_values():
+    heading("p-values")
+    for n, d, widths, directions in [
+        (800, 32, [30] * 8, "pca"),
+        (50_000, 256, [5] * 10, "pca"),
+        (1000, 5000, [1] * 12, "axes"),
+    ]:
+        data = baselines.workload(n, d, widths)
+        ds = fvax.decompose(*data, directions=directions)
+        others = [name for name in ds if not name.endswith("_p") and name != "untested"]
+        work = f"{n:,} x {d:,}, {len(widths)} groups of {widths[0]}; whole Dataset"
+        whole, without = (ours(data, own, 3, directions=directions) for own in (None, others))
+        costs(work, whole, "without p-values", without, 1.5)
+    data = baselines.workload(800, 32, [30] * 8)
+    refit = seconds(lambda: baselines.permuted_refit(*data), 5)
+    tests = ours(data, ["r2_p", "alone_p", "unique_p"])
+    faster(
+        "800 x 32, 8 groups of 30; all p-values", tests, "999 permuted refits", 999 * refit, 50, 200
+    )
+
+
 def memory():
     print()
     for count, limit in [(20, 1), (24, 2)]:
@@ -163,6 +184,7 @@ def main():
     peer()
     many_targets()
     resampling()
+    p_values()
     memory()
 
 

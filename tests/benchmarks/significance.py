@@ -117,6 +117,27 @@ NULLS = {
 }
 
 
+# The rules were shaped on the designs above. These were first run once they were fixed.
+FRESH = {
+    "Gaussian; n = 250, 1 + 7 + 50 columns": independent(250, [1, 7, 50], "Gaussian"),
+    "heteroscedastic; n = 150, 2 + 15": independent(150, [2, 15], "heteroscedastic"),
+    "heteroscedastic; n = 2,000, 4 + 60": independent(2000, [4, 60], "heteroscedastic"),
+    "jointly t5; n = 1,000, 5 + 10": independent(1000, [5, 10], "jointly t5"),
+    "jointly t5; n = 300, 20 + 50": independent(300, [20, 50], "jointly t5"),
+    "lognormal weights; n = 1,200, 1 + 25": independent(1200, [1, 25], "weighted"),
+    "sparse targets; n = 1,000, 30 Zipf levels": sparse(1000, 30),
+    "9 uneven subjects": clustered(9, 60, 1, 0.6),
+    "16 subjects": clustered(16, 10, 4),
+    "24 uneven subjects": clustered(24, 25, 2, 1),
+    "70 subjects; 10 of their columns, 20 of the rows'": clustered(70, 8, 10, 0.4, width=20),
+    "35 subjects, also covariates": clustered(35, 4, 0, paired=True),
+    "700 Zipf levels in 90 passages": tokens_in_passages(4000, 700, 90),
+    "AR(1) at 0.8; n = 700, 4 columns": series(700, 0.8, 4),
+    "AR(1) at 0.95; n = 4,000, 16 columns": series(4000, 0.95, 16),
+    "nested in 10 uneven samples": nested(10, 2000, 0.6),
+}
+
+
 def null_trial(draw, seed, m=400):
     """The p-values of each direction and of the totals, and which directions get a name."""
     y, x, options = draw(np.random.default_rng(seed), m)
@@ -137,7 +158,7 @@ def level(draw, seeds):
     p, totals, named = map(np.array, zip(*(null_trial(draw, seed) for seed in seeds), strict=True))
     return {
         "worst test, at 5%": (p < 0.05).mean((0, 1)).max(),
-        "at 0.1%, times 10": 10 * (p < 0.001).mean((0, 1)).max(),
+        "at 0.1%, per mille": 1000 * (p < 0.001).mean((0, 1)).max(),
         "totals, at 5%": (totals < 0.05).mean(),
         "NaN": np.isnan(p).mean(),
         "named": named.mean(),
@@ -162,14 +183,15 @@ def main(first_seed=5000, n_seeds=25):
     dask.config.set(scheduler="synchronous")
     fvax.set_progress(False)
     seeds = range(first_seed, first_seed + n_seeds)
-    levels = {name: level(draw, seeds) for name, draw in NULLS.items()}
+    levels = {name: level(draw, seeds) for name, draw in FRESH.items()}
     table(pd.DataFrame(levels).T.rename_axis("design"))
     shapes = [
         (15, [1, 2]),
         (24, [1, 1]),
         (24, [1, 3]),
         (60, [5, 3]),
-        (300, [5, 1]),
+        (150, [10, 2]),
+        (500, [5, 1]),
         (800, [210, 30]),
     ]
     powers = {

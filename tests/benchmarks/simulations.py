@@ -1,4 +1,7 @@
-"""Do intervals cover, do names stay off noise, and do dependent rows stay honest?"""
+"""Do intervals cover, do names stay off noise, and do dependent rows stay honest?
+
+No constant was set on the designs and seeds that `main` reports. Keep it so: tune on others.
+"""
 
 import itertools
 import warnings
@@ -11,18 +14,16 @@ import fvax
 from tests import oracles
 
 D = 32
-SHAPES = [(800, 240), (500, 20), (150, 60)]
-TRUTHS = [0, 0.1, 0.5, 0.9]
-DATA = ["Gaussian", "t5", "heteroscedastic", "jointly t8"]
-UNEVEN = ["40 subjects of lognormal sizes", "lognormal weights", "AR(1) at 0.9"]
-GROUPS = ["strong", "weak", "noise"]
-# Gaussian widths of the plain delete-a-tenth jackknife, and of the narrowest valid method known.
-RECIPE = [[0.100, 0.186, 0.139, 0.032], [0.037, 0.120, 0.131, 0.035], [0.300, 0.373, 0.372, 0.083]]
-NARROWEST = [
-    [0.069, 0.136, 0.118, 0.030],
-    [0.042, 0.108, 0.127, 0.035],
-    [0.200, 0.279, 0.305, 0.084],
+SHAPES = [(600, 120), (300, 16), (120, 40)]
+TRUTHS = [0, 0.2, 0.7]
+DATA = ["Gaussian", "skewed", "binary features", "jointly t7"]
+UNEVEN = [
+    "25 equal subjects",
+    "60 subjects of exponential sizes",
+    "gamma weights",
+    "AR(1) at 0.7",
 ]
+GROUPS = ["strong", "weak", "noise"]
 
 
 def known_truth(rng, x, noise, r2):
@@ -56,20 +57,24 @@ def interval_trial(seed, n, q, r2, data):
     """Independent rows: coverage, the width for R², and false findings."""
     rng = np.random.default_rng(seed)
     x, noise = rng.normal(size=(n, q)), rng.normal(size=(n, D))
-    if data == "t5":
-        x, noise = (rng.standard_t(5, part.shape) * np.sqrt(3 / 5) for part in (x, noise))
-    elif data == "heteroscedastic":
-        noise *= np.sqrt((1 + x[:, :1] ** 2) / 2)
-    elif data == "jointly t8":
-        x, noise = np.hsplit(np.hstack([x, noise]) * np.sqrt(6 / rng.chisquare(8, (n, 1))), [q])
+    if data == "skewed":
+        x, noise = (rng.exponential(size=part.shape) for part in (x, noise))
+    elif data == "binary features":
+        x = (x > 0.8416) / 0.4
+    elif data.startswith("jointly t"):
+        df = int(data[-1])
+        spread = np.sqrt((df - 2) / rng.chisquare(df, (n, 1)))
+        x, noise = x * spread, noise * spread
     y, labels, shares = known_truth(rng, x, noise, r2)
-    ds = fvax.decompose(y, x, labels, directions="axes", n_bootstrap=50, seed=seed).compute()
+    ds = fvax.decompose(y, x, labels, directions="axes", n_bootstrap=50, seed=seed)
+    ds = ds.drop_vars([name for name in ds if name.endswith(("_cv", "_fold"))]).compute()
     named = fvax.names(ds).values
     return coverage(ds, shares) | {
         "width": np.diff(ds.r2_ci).mean(),
         "lower bound > 0": (ds.r2_ci.values[:, 0] > 0).mean(),
         "named": (named != "unexplained").mean(),
         "named by noise": np.mean(["noise" in name for name in named]),
+        "adjusted less true": ds.rho_adj.item() - r2,
     }
 
 
@@ -77,17 +82,22 @@ def uneven_trial(seed, design, r2, n=500, q=16):
     """Coverage where the units are few, unequal or not quite independent."""
     rng = np.random.default_rng(seed)
     rows, options = rng.normal(size=(n, q + D)), {}
-    if design == UNEVEN[0]:
-        sizes = rng.lognormal(size=40)
-        options["subjects"] = rng.choice(40, n, p=sizes / sizes.sum())
-        rows = 0.6 * rows + 0.8 * rng.normal(size=(40, q + D))[options["subjects"]]
-    elif design == UNEVEN[1]:
-        options["weights"] = rng.lognormal(size=n)
+    if "subjects" in design:
+        count = int(design.split()[0])
+        draw = {"lognormal": rng.lognormal, "exponential": rng.exponential}
+        sizes = next((own(size=count) for name, own in draw.items() if name in design), None)
+        options["subjects"] = np.arange(n) % count
+        if sizes is not None:
+            options["subjects"] = rng.choice(count, n, p=sizes / sizes.sum())
+        rows = 0.6 * rows + 0.8 * rng.normal(size=(count, q + D))[options["subjects"]]
+    elif "weights" in design:
+        options["weights"] = rng.gamma(0.7, size=n)
     else:
-        rows = oracles.ar1(rng, n, q + D, 0.9)
+        rows = oracles.ar1(rng, n, q + D, 0.7)
     y, labels, shares = known_truth(rng, rows[:, :q], rows[:, q:], r2)
     ds = fvax.decompose(y, rows[:, :q], labels, directions="axes", n_bootstrap=50, **options)
-    return coverage(ds[["r2_ci", "share_ci", "rho_ci", "global_share_ci"]].compute(), shares)
+    ds = ds[["r2_ci", "share_ci", "rho_ci", "global_share_ci", "rho_adj"]].compute()
+    return coverage(ds, shares) | {"adjusted less true": ds.rho_adj.item() - r2}
 
 
 def dependent_designs(rng):
@@ -120,23 +130,11 @@ def dependent_trial(seed):
         yield {
             "design": name,
             **{total: ds[total].item() for total in ("rho", "null_r2", "rho_adj", "rho_cv")},
-            "blocked": ds.resampling_unit.item() == "block",
+            "unit found": ds.resampling_unit.item() != "row",
             "intervals NaN": ds.r2_ci.isnull().values.mean(),
             "lower bound > 0": (ds.r2_ci.values[:, 0] > 0).mean(),
             "named": (fvax.names(ds).values != "unexplained").mean(),
         }
-
-
-def sorted_trial(seed):
-    """Independent rows sorted by a class: the change in rho_cv, and whether they were blocked."""
-    rng = np.random.default_rng(seed)
-    code = np.sort(rng.integers(10, size=800))
-    y = rng.normal(size=(10, D))[code] + rng.normal(size=(800, D))
-    x = np.column_stack([np.eye(10)[code, 1:], rng.normal(size=(800, 20))])
-    mixed, groups = rng.permutation(800), [0] * 29
-    ds = fvax.decompose(y, x, groups)[["rho_cv", "resampling_unit"]].compute()
-    change = ds.rho_cv.item() - fvax.decompose(y[mixed], x[mixed], groups).rho_cv.values
-    return abs(change), ds.resampling_unit.item() == "block"
 
 
 def table(frame):
@@ -146,36 +144,39 @@ def table(frame):
         print("| " + " | ".join(f"{v:.3f}" if isinstance(v, float) else str(v) for v in row) + " |")
 
 
-def main(n_seeds=50):
-    warnings.simplefilter("ignore", fvax.FvaxWarning)
-    dask.config.set(scheduler="synchronous")
-    fvax.set_progress(False)
-    seeds = range(n_seeds)
+def on_dependent_rows(seeds):
     rows = pd.DataFrame(row for seed in seeds for row in dependent_trial(seed))
     table(rows.groupby("design", sort=False).mean())
-    change, blocked = np.mean([sorted_trial(seed) for seed in seeds], axis=0)
-    print(
-        f"\nSorted by class: rho_cv moves by {change:.4f}; blocks taken in {blocked:.0%} of trials."
-    )
 
-    uneven = pd.DataFrame(
+
+def on_uneven_units(seeds):
+    trials = pd.DataFrame(
         {"design": design, "true R²": str(r2)} | uneven_trial(seed, design, r2)
-        for design, r2, seed in itertools.product(UNEVEN, (0, 0.5), seeds)
+        for design, r2, seed in itertools.product(UNEVEN, (0, 0.4), seeds)
     )
-    table(uneven.groupby(["design", "true R²"], sort=False).mean())
+    table(trials.groupby(["design", "true R²"], sort=False).mean())
 
-    cells = itertools.product(SHAPES, TRUTHS, DATA, seeds)
+
+def on_independent_rows(seeds):
     trials = pd.DataFrame(
         {"n, q": f"{n}, {q}", "true R²": str(r2), "data": data}
         | interval_trial(seed, n, q, r2, data)
-        for (n, q), r2, data, seed in cells
+        for (n, q), r2, data, seed in itertools.product(SHAPES, TRUTHS, DATA, seeds)
     )
     means = trials.groupby(["n, q", "true R²", "data"], sort=False).mean().astype(float)
     summary = means.loc[:, :"global shares"].groupby(level=[0, 1], sort=False).min()
-    summary["width"] = means["width"].xs("Gaussian", level="data")
-    table(summary.assign(recipe=np.ravel(RECIPE), narrowest=np.ravel(NARROWEST)))
-    table(means.xs("0", level="true R²")[["lower bound > 0", "named"]])
+    table(summary.assign(width=means["width"].xs("Gaussian", level="data")))
+    on_noise = means.xs("0", level="true R²")[["lower bound > 0", "named"]]
+    table(on_noise.groupby("data", sort=False).max())
     print(f"\nMost named by the noise group, in any cell: {means['named by noise'].max():.1%}")
+
+
+def main(parts=(on_independent_rows, on_uneven_units, on_dependent_rows)):
+    warnings.simplefilter("ignore", fvax.FvaxWarning)
+    dask.config.set(scheduler="synchronous")
+    fvax.set_progress(False)
+    for part in parts:
+        part(range(7000, 7030))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@ from fvax.kernels.inference.tests import FEW_UNITS, Sums, Test
 from fvax.kernels.linalg import reciprocal, span, squares, times
 from fvax.kernels.tolerances import AGREEMENT
 
-_BATCH = 2**21  # scores
+_BATCH = 2**22  # scores
 # A column that has over this share of its variance in the units' means differs between them.
 _BETWEEN = 0.5
 _MOST_LEVERAGE = 0.99
 
-# Some directions, their sums, and their (direction, cell, column) scores.
+# Some directions, their sums, and their (cell, column, direction) scores.
 Batch = tuple[np.ndarray, Sums, np.ndarray | None]
 
 
@@ -31,12 +31,10 @@ class CellScores:
     ) -> None:
         self.base, self.added, self.gamma, self.coded = base, added, gamma, coded
         self.cells, self.columns = base.space.cells, added
-        # (cell, coordinate) the products of each cell's own constant, at unit norm.
-        self.one = self.cells.left(np.eye(len(added), 1))
-        sums = (self.one @ self.cells.x)[:, 0]
+        self.one, sums = base.space.constants
         self.used = np.flatnonzero(sums[:, 0] > 0)
         self.unit = np.sqrt(reciprocal(sums[:, :1], sums[:, :1] > 0))
-        self.constants = sums * self.unit
+        self.constants = sums * self.unit  # (cell, coordinate) of each cell's own, at unit norm
         self.few = len(self.used) < FEW_UNITS
 
     def between_units(self, test: Test, sums: Sums) -> tuple[Test, Sums]:
@@ -73,7 +71,9 @@ class CellScores:
             own = left @ (left.mT if same else times(self.cells.x, self.added))
         related = related and not self.few
         means = self.constants @ self.columns * related
-        within, between = (1.0, 1.0) if self.few else self._scales(left, own, means)
+        within = between = np.ones((len(means), 1, 1))
+        if not self.few:
+            within, between = self._scales(left, own, means)
         levels = _LevelScores(base, self.coded, self.constants, self.unit) if self.coded else None
         width = self.columns.shape[1] + (len(levels.at) if levels else 0)
         step = max(_BATCH // (len(self.used) * max(width, len(self.used) // 8) * n_encoders), 1)
@@ -83,25 +83,29 @@ class CellScores:
             scores = left @ residuals
             if own is not None and self.gamma is not None:
                 scores += own @ self.gamma[:, at]
+            parts: list[tuple[np.ndarray, np.ndarray | float, np.ndarray]]
             parts = [(scores, within, means)]
             if levels:
                 parts.append((levels(at, residuals), 1.0, levels.means))
             gain = sum(squares(part.sum(0)) for part, *_ in parts)
-            before = sum(squares(part).sum(0) for part, *_ in parts)
-            offsets = self._along_constants(residuals, at)[:, None] if related else 0.0
-            for part, scale, mean in parts:
-                part *= scale
-                if related:
+            by_cell = [squares(part) for part, *_ in parts]
+            before = sum(own.sum(0) for own in by_cell)
+            if related:
+                offsets = self._along_constants(residuals, at)[:, None]
+                for part, scale, mean in parts:
+                    part *= scale
                     part += (between - scale) * mean[:, :, None] * offsets
-            after = sum(squares(part).sum(0) for part, *_ in parts)
+                after = sum(squares(part).sum(0) for part, *_ in parts)
+            else:
+                scores *= within
+                after = before + (np.ravel(within) ** 2 - 1) @ by_cell[0]
             batch = sums.map(itemgetter(at))
             if not self.few:
                 batch = replace(
                     batch, excess=np.subtract(gain, after), restored=np.subtract(after, before)
                 )
-            scores = np.concatenate([part.transpose(2, 0, 1) for part, *_ in parts], axis=2)
-            scores = scores if len(self.used) == len(self.unit) else scores[:, self.used]
-            yield at, batch, np.ascontiguousarray(scores)
+            scores = np.hstack([part for part, *_ in parts]) if levels else scores
+            yield at, batch, scores if len(self.used) == len(scores) else scores[self.used]
 
     def _along_constants(self, residuals: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
         """(cell, direction) the null residuals' products with each cell's constant."""
@@ -130,17 +134,22 @@ class CellScores:
             norms = np.einsum("ckw,kw->c", times(cells.x, columns), columns)
         norms -= squares(means.T)
         fitted, constant = base.space.absorbed_leverage(columns), 0.0
-        spans = [(1, left @ base.columns, base.basis)]
+        spans = [(1, base.basis, None if cells.are_rows else left @ base.columns)]
         if own is not None:
-            spans.append((-1, own, self.added))
-        for sign, products, basis in spans:
+            spans.append((-1, self.added, own))
+        for sign, basis, products in spans:
             along = self.constants @ basis
+            constant += sign * squares(along.T)
+            # Each term of the squares of `products` less the outer product of `means` and `along`.
+            if products is None:
+                fitted += np.einsum("cwr,cwr->c", left @ base.hat, left)
+                crossed = left @ (base.columns @ along[:, :, None]) if means.any() else 0.0
+            else:
+                fitted += sign * _squares(products)
+                crossed = products @ along[:, :, None] if means.any() else 0.0
             if means.any():
-                products = products - means[:, :, None] * along[:, None]
-            fitted, constant = (
-                fitted + sign * _squares(products),
-                constant + sign * squares(along.T),
-            )
+                apart = means * squares(along.T)[:, None] - 2 * np.squeeze(crossed, 2)
+                fitted += sign * (means * apart).sum(1)
         leverage = np.array([fitted * reciprocal(norms, norms > AGREEMENT), constant])
         within, between = (1 - leverage.clip(0, _MOST_LEVERAGE))[..., None, None] ** -0.5
         return within, between

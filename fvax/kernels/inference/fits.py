@@ -43,6 +43,11 @@ class Fit:
             x if len(self.basis) == self.basis.shape[1] and self.is_plain else times(x, self.basis)
         )
 
+    @cached_property
+    def hat(self) -> np.ndarray:
+        """(cell, row, row) the blocks of its hat matrix, if the cells hold rows."""
+        return self.columns @ self.columns.mT
+
     @property
     def is_plain(self) -> bool:
         return bool((self.basis.diagonal() == 1).all())

@@ -86,16 +86,17 @@ def pooled_p(chunks: Sequence[Tested]) -> np.ndarray:
 def _of_a_batch(
     test: Test, sums: Sums, scores: np.ndarray | None, n_encoders: int
 ) -> tuple[np.ndarray, Sums]:
-    """Its p-values, and its sums for each encoder. Scores are (direction, cell, column)."""
+    """Its p-values, and its sums for each encoder. Scores are (cell, column, direction)."""
     pooled = sums.map(lambda own: own.reshape(n_encoders, -1, *own.shape[1:]).sum(1))
     if scores is None:
         return p_value(test, sums), pooled
-    if sums.excess is not None and 2 * scores.shape[2] < scores.shape[1] and test.unit != "block":
-        by_cell = scores.reshape(n_encoders, -1, *scores.shape[1:]).swapaxes(1, 2)
-        by_cell = by_cell.reshape(n_encoders, scores.shape[1], -1)
-        return p_value(test, sums, flip_moments(scores)), replace(
-            pooled, pairs=by_cell @ by_cell.mT
-        )
-    pairs = scores @ scores.mT
-    summed = pairs.reshape(n_encoders, -1, *pairs.shape[1:]).sum(1)
+    n_cells, width, _ = scores.shape
+    if sums.excess is not None and 2 * width < n_cells and test.unit != "block":
+        by_encoder = np.moveaxis(scores.reshape(n_cells, width, n_encoders, -1), 2, 0)
+        by_cell = by_encoder.reshape(n_encoders, n_cells, -1)
+        pooled = replace(pooled, pairs=by_cell @ by_cell.mT)
+        return p_value(test, sums, flip_moments(scores)), pooled
+    by_direction = np.ascontiguousarray(scores.reshape(n_cells * width, -1).T)
+    pairs = (own := by_direction.reshape(-1, n_cells, width)) @ own.mT
+    summed = pairs.reshape(n_encoders, -1, n_cells, n_cells).sum(1)
     return p_value(test, replace(sums, pairs=pairs)), replace(pooled, pairs=summed)

@@ -161,6 +161,12 @@ class Space:
     def cells(self) -> Cells:
         return self._by_cell[0]
 
+    @cached_property
+    def constants(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `left` of the intercept, and its (cell, coordinate) products."""
+        one = self.cells.left(np.eye(len(self.design), 1))
+        return one, (one @ self.cells.x)[:, 0]
+
     def absorbed_leverage(self, columns: np.ndarray) -> np.ndarray | float:
         """(cell,) how much of these columns' squares in each cell the labels would fit there."""
         fitted = self._by_cell[1]

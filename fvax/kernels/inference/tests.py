@@ -19,7 +19,7 @@ from enum import IntFlag
 import numpy as np
 from scipy.special import fdtrc, gammaincc
 
-from fvax.kernels.linalg import diagonal, reciprocal
+from fvax.kernels.linalg import diagonal, dots, reciprocal, squares
 from fvax.kernels.tolerances import AGREEMENT
 
 # Under this many units, there are too few patterns of signs to give small p-values.
@@ -140,14 +140,18 @@ def pair_moments(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def flip_moments(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same from (item, cell, column) scores, if the columns are far the fewer."""
-    own = np.einsum("icw,icw->ic", scores, scores)
-    gram, weighted = scores.mT @ scores, (scores.mT * own[:, None]) @ scores
+    """The same from (cell, column, item) scores, if the columns are far the fewer."""
+    own = squares(scores)
+    if scores.shape[1] == 1:
+        gram, weighted = own.sum(0)[:, None, None], dots(own, own)[:, None, None]
+    else:
+        by_item = np.ascontiguousarray(scores.T)
+        gram, weighted = by_item @ by_item.mT, (by_item * own.T[:, None]) @ by_item.mT
     squared = own * own
-    variance = _inner(gram, gram) - squared.sum(1)
-    third = _inner(gram @ gram - 3 * weighted, gram) + 2 * (squared * own).sum(1)
+    variance = _inner(gram, gram) - squared.sum(0)
+    third = _inner(gram @ gram - 3 * weighted, gram) + 2 * dots(squared, own)
     # Where one cell holds all the scores, these differences are rounding.
-    real = variance > AGREEMENT * squared.sum(1)
+    real = variance > AGREEMENT * squared.sum(0)
     return 2 * variance * real, 8 * third * real
 
 
