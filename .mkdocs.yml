@@ -17,6 +17,8 @@ nav:
       - Inputs: inputs.md
       - Reading a budget: budget.md
       - Labels: labels.md
+      - Dependent rows: units.md
+      - Tests and subjects: inference.md
       - Feature banks: features.md
       - The capacity ladder: ladder.md
       - Ceilings: ceilings.md

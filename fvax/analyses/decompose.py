@@ -61,13 +61,13 @@ def decompose(
     weights : array, (sample,), optional
         Non-negative. Rows of zero weight do not count.
     subjects : array, (sample,), optional
-        Rows that share a label are dependent, and are resampled together.
+        Rows that share a label are dependent, and are resampled together. Adds `subject_r2`.
     missing : {"raise", "drop"}
         What to do with rows that hold NaN or infinity.
     cv : {"auto", "shuffled", "blocked"}, scikit-learn splitter, or list of (train, test) pairs
-        "auto" uses `subjects` if given. Otherwise it shuffles the rows, unless the leading ones
-        look dependent; then it takes contiguous blocks, and warns. Shuffled folds are repeated
-        when rows are few.
+        "auto" uses `subjects` if given. Otherwise it shuffles the rows, unless tied or neighbouring
+        ones are alike; then it takes subjects or contiguous blocks, and warns. Shuffled folds are
+        repeated when rows are few.
     n_folds : int
         The number of folds, unless a splitter decides.
     cv_shares : bool

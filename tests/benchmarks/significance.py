@@ -119,22 +119,22 @@ NULLS = {
 
 # The rules were shaped on the designs above. These were first run once they were fixed.
 FRESH = {
-    "Gaussian; n = 250, 1 + 7 + 50 columns": independent(250, [1, 7, 50], "Gaussian"),
-    "heteroscedastic; n = 150, 2 + 15": independent(150, [2, 15], "heteroscedastic"),
-    "heteroscedastic; n = 2,000, 4 + 60": independent(2000, [4, 60], "heteroscedastic"),
-    "jointly t5; n = 1,000, 5 + 10": independent(1000, [5, 10], "jointly t5"),
-    "jointly t5; n = 300, 20 + 50": independent(300, [20, 50], "jointly t5"),
-    "lognormal weights; n = 1,200, 1 + 25": independent(1200, [1, 25], "weighted"),
-    "sparse targets; n = 1,000, 30 Zipf levels": sparse(1000, 30),
-    "9 uneven subjects": clustered(9, 60, 1, 0.6),
-    "16 subjects": clustered(16, 10, 4),
-    "24 uneven subjects": clustered(24, 25, 2, 1),
-    "70 subjects; 10 of their columns, 20 of the rows'": clustered(70, 8, 10, 0.4, width=20),
-    "35 subjects, also covariates": clustered(35, 4, 0, paired=True),
-    "700 Zipf levels in 90 passages": tokens_in_passages(4000, 700, 90),
-    "AR(1) at 0.8; n = 700, 4 columns": series(700, 0.8, 4),
-    "AR(1) at 0.95; n = 4,000, 16 columns": series(4000, 0.95, 16),
-    "nested in 10 uneven samples": nested(10, 2000, 0.6),
+    "Gaussian; n = 350, 2 + 9 + 70 columns": independent(350, [2, 9, 70], "Gaussian"),
+    "heteroscedastic; n = 120, 3 + 12": independent(120, [3, 12], "heteroscedastic"),
+    "heteroscedastic; n = 1,500, 1 + 45": independent(1500, [1, 45], "heteroscedastic"),
+    "jointly t5; n = 800, 4 + 14": independent(800, [4, 14], "jointly t5"),
+    "jointly t5; n = 350, 25 + 45": independent(350, [25, 45], "jointly t5"),
+    "lognormal weights; n = 900, 3 + 18": independent(900, [3, 18], "weighted"),
+    "sparse targets; n = 1,400, 50 Zipf levels": sparse(1400, 50),
+    "8 uneven subjects": clustered(8, 50, 1, 0.7),
+    "15 subjects": clustered(15, 12, 3),
+    "26 uneven subjects": clustered(26, 20, 3, 0.9),
+    "90 subjects; 12 of their columns, 16 of the rows'": clustered(90, 7, 12, 0.3, width=16),
+    "45 subjects, also covariates": clustered(45, 5, 0, paired=True),
+    "550 Zipf levels in 70 passages": tokens_in_passages(3500, 550, 70),
+    "AR(1) at 0.75; n = 600, 8 columns": series(600, 0.75, 8),
+    "AR(1) at 0.93; n = 3,000, 12 columns": series(3000, 0.93, 12),
+    "nested in 12 uneven samples": nested(12, 1600, 0.7),
 }
 
 
@@ -178,7 +178,7 @@ def power(seed, n, widths, m=2000):
     return {"fvax": (ds.unique_p < 0.05).mean().item(), "F test": (by_f < 0.05).mean()}
 
 
-def main(first_seed=5000, n_seeds=25):
+def main(first_seed=6000, n_seeds=25):
     warnings.simplefilter("ignore", fvax.FvaxWarning)
     dask.config.set(scheduler="synchronous")
     fvax.set_progress(False)

@@ -107,11 +107,12 @@ def p_value(
     )
     if sums.excess is not None:
         excess, (variance, third) = (sums.excess, moments) if moments else _flipped(test, sums)
-        # The null fit may have taken up to twice what was restored. That matters where rows are
-        # related, and over pooled directions, which do not average it away.
-        doubt, pooled = np.abs(np.asarray(sums.restored)) / 2, 1 - 1 / count
-        spread = doubt * (pooled if test.unit == "row" else 1)
-        p = np.maximum(p, _by_flips(excess - doubt * pooled, variance + spread**2, third))
+        # What was restored is only a rough measure of what the null fit took. That matters where
+        # rows are related, and most over pooled directions, which do not average its error away.
+        restored = np.abs(np.asarray(sums.restored))
+        margin = restored * (1 - 1 / count)
+        spread = margin if test.unit == "row" else np.maximum(margin, restored / 2)
+        p = np.maximum(p, _by_flips(excess - margin, variance + spread**2, third))
     elif test.by_cells:
         p = np.maximum(p, _on_few_units(test, sums))
     if test.nested and sums.finer_gain is not None and sums.finer_left is not None:
