@@ -1,25 +1,43 @@
-"""Settle the resampling unit and the folds: at once, or in a task when the rows must tell."""
+"""Settle the resampling unit and the folds: at once, or in tasks when the rows must tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import dask.array as da
 import numpy as np
+from dask.graph_manipulation import clone
 
-from fvax.graph.slabs import Matrix, cut
-from fvax.graph.tasks import Graph, Lazy, Quantity, Value, attribute
-from fvax.kernels.inference.dependence import LEADING_ROWS, dependence_limit, row_dependence
-from fvax.kernels.inference.resampling import Plan
+from fvax.graph.slabs import Matrix, cut, slab_sizes, spans
+from fvax.graph.tasks import Graph, Lazy, Quantity, Value, attribute, step
+from fvax.kernels.inference.dependence import Verdict, judge_rows
+from fvax.kernels.inference.excerpt import dense, fingerprints, sampled_columns, sampled_rows
+from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions
 
-# Of a wide latent space or bank, only about this many evenly spaced columns are inspected.
-_PROBED_TARGETS, _PROBED_FEATURES = 1024, 10_000
+# The columns that the evidence names, and the characters that it gives to each.
+_NAMED, _NAME_LENGTH = 3, 30
+# Units so many that no two cuts of a plan fall together.
+_MANY_UNITS = 10**12
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `cv="auto"` looks at, and what it needs to make another plan."""
+
+    tables: tuple[Matrix, ...]  # the features and any covariates as given, with labels as codes
+    columns: np.ndarray  # the names of their `sampled_columns`, in turn
+    is_label: np.ndarray  # for each of those
+    latent_columns: np.ndarray  # the names of the latent's `sampled_columns`
+    weights: Matrix | None
+    replicates: bool
+    repeated: bool
 
 
 @dataclass(frozen=True)
 class Resampling:
-    """A plan, and another to take in its place if the leading rows prove dependent."""
+    """A plan. With an `inspection`, it is the one to take if the rows prove independent."""
 
     plan: Plan
-    if_dependent: Plan | None = None
+    inspection: Inspection | None = None
 
     @property
     def n_folds(self) -> int:
@@ -27,29 +45,44 @@ class Resampling:
 
     @property
     def most_shards(self) -> int:
-        return max(plan.n_shards for plan in (self.plan, self.if_dependent) if plan)
+        """Of any plan that may be taken."""
+        if self.inspection is None:
+            return self.plan.n_shards
+        plans = (
+            make_plan(unit, _MANY_UNITS, self.n_folds, 0, self.inspection.replicates)
+            for unit in ("row", "block")
+        )
+        return max(self.plan.n_shards, *(min(own.n_shards, self.plan.n_rows) for own in plans))
 
 
 def settle(
     graph: Graph,
     resampling: Resampling,
-    design: Sequence[Matrix],
+    parts: Sequence[Matrix],
     codes: Sequence[Matrix],
     targets: Matrix,
 ) -> tuple[Lazy, dict[str, Quantity]]:
-    """The plan, and the variables that say how it was chosen."""
-    if resampling.if_dependent is None:
-        return graph.constant(resampling.plan), _facts(resampling.plan.unit, np.nan, "")
-    leading = (min(targets.shape[0], LEADING_ROWS),)
+    """The plan, and the variables that say how it was chosen.
 
-    def probed(matrix: Matrix, most: int) -> Lazy:
-        stride = -(-matrix.shape[1] // most)
-        return cut(graph, matrix[: leading[0], ::stride] if stride > 1 else matrix, leading)[0]
-
-    x, y = [probed(part, _PROBED_FEATURES) for part in design], probed(targets, _PROBED_TARGETS)
-    dependence = graph.call(_inspect_rows, x, [cut(graph, own, leading)[0] for own in codes], y)
-    plan = graph.call(_choose_plan, resampling, dependence)
-    return plan, _facts(attribute(plan, "unit"), dependence, "")
+    The rows are judged by the tables as they were given, not by the encoded `parts` and `codes`.
+    """
+    static, asked = resampling.plan, resampling.inspection
+    if asked is None:
+        return graph.constant(static), _facts(static.unit, np.nan, "")
+    rows = sampled_rows(static.n_rows)
+    weights = [] if asked.weights is None else [asked.weights[:, None]]
+    tables, weighed, (latent,) = (
+        [_excerpt(graph, matrix, rows) for matrix in own]
+        for own in (asked.tables, weights, [targets])
+    )
+    verdict = graph.call(_judge, tables, asked.is_label, latent, weighed, static.n_rows)
+    if len(rows) == static.n_rows:
+        marks = [step(_mark_rows, verdict, tables, weighed)]
+    else:
+        marks = _scan(graph, verdict, asked.tables, weights)
+    plan = graph.call(_choose_plan, static, asked.replicates, asked.repeated, verdict, marks)
+    evidence = graph.call(_describe, verdict, plan, asked.columns, asked.latent_columns)
+    return plan, _facts(attribute(plan, "unit"), attribute(verdict, "correlation"), evidence)
 
 
 def _facts(unit: Value, dependence: Value, evidence: Value) -> dict[str, Quantity]:
@@ -57,11 +90,135 @@ def _facts(unit: Value, dependence: Value, evidence: Value) -> dict[str, Quantit
     return {name: Quantity.of(value) for name, value in facts.items()}
 
 
-def _inspect_rows(design: list[np.ndarray], codes: list[np.ndarray], targets: np.ndarray) -> float:
-    design = design + [own[:, None] == np.unique(own)[1:] for part in codes for own in part.T]
-    return row_dependence(np.hstack(design) if len(design) > 1 else design[0], targets)
+def _read_again(matrix: da.Array, purpose: str) -> da.Array:
+    """The same values from tasks of their own, unless they are few enough to be held.
+
+    The pass over the rows waits for the plan, so a block that it shared would stay in memory.
+    """
+    if len(slab_sizes([matrix], matrix.shape[1], 1)) == 1:
+        return matrix
+    return clone(matrix, seed=purpose)
 
 
-def _choose_plan(resampling: Resampling, dependence: float) -> Plan | None:
-    dependent = dependence > dependence_limit(resampling.plan.n_rows)
-    return resampling.if_dependent if dependent else resampling.plan
+def _excerpt(graph: Graph, matrix: Matrix, rows: np.ndarray) -> Lazy:
+    """The sampled columns of these rows. Only the chunks that hold some are read."""
+    if isinstance(matrix, np.ndarray):
+        return step(_take, graph.constant(matrix), rows)
+    matrix = _narrowed(_read_again(matrix, "excerpt"))
+    pieces = [
+        graph.call(_take, block, own - at.start)
+        for block, at in zip(graph.blocks(matrix), spans(matrix.chunks[0]), strict=True)
+        if len(own := rows[rows.searchsorted(at.start) : rows.searchsorted(at.stop)])
+    ]
+    return step(np.concatenate, pieces)
+
+
+def _narrowed(matrix: da.Array) -> da.Array:
+    """Its sampled columns, in one chunk."""
+    columns = sampled_columns(matrix.shape[1])
+    narrow = matrix if len(columns) == matrix.shape[1] else matrix[:, columns]
+    return narrow.rechunk({1: -1}, method="tasks")
+
+
+def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    columns = sampled_columns(block.shape[1])
+    if len(columns) < block.shape[1]:
+        return block[np.ix_(rows, columns)]
+    return block if len(rows) == len(block) else block[rows]
+
+
+def _judge(
+    tables: list[np.ndarray],
+    is_label: np.ndarray,
+    latent: np.ndarray,
+    weights: list[np.ndarray],
+    n_rows: int,
+) -> Verdict:
+    rows = sampled_rows(n_rows)
+    whole, runs = len(rows) == n_rows, rows - np.arange(len(rows))
+    table = np.hstack(tables) if len(tables) > 1 else tables[0]
+    if weights:
+        counted = weights[0][:, 0] > 0
+        table, latent, runs = table[counted], latent[counted], runs[counted]
+    # One layout and type, so that sums round alike whatever the source.
+    table, latent = (np.ascontiguousarray(own, float) for own in (table, latent))
+    return judge_rows(table, is_label, latent, np.diff(runs, prepend=-1) == 0, whole)
+
+
+def _scan(
+    graph: Graph, verdict: Lazy, tables: Sequence[Matrix], weights: Sequence[Matrix]
+) -> list[Lazy]:
+    """The marks of all the rows, slab by slab."""
+    matrices = [*tables, *weights]
+    sizes = slab_sizes(matrices, sum(own.shape[1] for own in matrices), 1)
+    slabs = [
+        cut(graph, _read_again(own, "scan") if isinstance(own, da.Array) else own, sizes)
+        for own in matrices
+    ]
+    return [
+        graph.call(_mark_rows, verdict, own[: len(tables)], own[len(tables) :])
+        for own in map(list, zip(*slabs, strict=True))
+    ]
+
+
+def _mark_rows(
+    verdict: Verdict, tables: list[np.ndarray], weights: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The distinct subjects of these rows, and each row's place among them; -1 if weightless."""
+    if verdict.unit != "subject":
+        return None
+    counted = weights[0][:, 0] > 0 if weights else np.ones(len(tables[0]), bool)
+    marks = verdict.copies
+    if marks is None:
+        columns = [own[:, j] for own in tables for j in sampled_columns(own.shape[1])]
+        marks = fingerprints([columns[j] for j in verdict.tied])[counted]
+    distinct, codes = np.unique(marks, return_inverse=True)
+    places = np.full(len(counted), -1, np.int32)
+    places[counted] = codes
+    return distinct, places
+
+
+def _choose_plan(
+    static: Plan,
+    replicates: bool,
+    repeated: bool,
+    verdict: Verdict,
+    marks: list[tuple[np.ndarray, np.ndarray]],
+) -> Plan:
+    n_rows, n_folds, seed = static.n_rows, len(static.test), static.seed
+    if verdict.unit == "row":
+        return static
+    if verdict.unit == "block":
+        return make_plan("block", n_rows, n_folds, seed, replicates)
+    codes = dense(np.concatenate([distinct for distinct, _ in marks])).astype(np.int32)
+    slabs = spans([len(distinct) for distinct, _ in marks])
+    subjects = np.concatenate(
+        [np.append(codes[at], np.int32(-1))[own] for at, (_, own) in zip(slabs, marks, strict=True)]
+    )
+    # A row of no weight joins the first subject, so that it makes none of its own.
+    subjects[subjects < 0] = subjects[(subjects >= 0).argmax()]
+    positions, count = subject_positions(subjects, seed, shuffle=True), int(codes.max()) + 1
+    plan = make_plan("subject", n_rows, min(n_folds, count), seed, replicates, positions, repeated)
+    # The result has its folds already. Subjects that are fewer are held out again in turn.
+    folds = np.arange(n_folds) % len(plan.test)
+    return replace(plan, test=plan.test[folds], train=plan.train[folds])
+
+
+def _describe(verdict: Verdict, plan: Plan, columns: np.ndarray, latent: np.ndarray) -> str:
+    if verdict.unit == "row":
+        return ""
+    if verdict.copies is not None:
+        return f"The rows are copies of {plan.n_units:,} rows, in all features and the latent"
+    alike = f"(correlation {verdict.correlation:.2f}, most in {_listed(latent[verdict.targets])})"
+    if verdict.unit == "block":
+        return f"Neighbouring rows are alike in the latent {alike}"
+    return (
+        f"The rows fall into {plan.n_units:,} sets with equal values of "
+        f"{_listed(columns[verdict.tied])}, and a set's rows are alike in the latent {alike}"
+    )
+
+
+def _listed(names: np.ndarray) -> str:
+    distinct = list(dict.fromkeys(names.tolist()))
+    shown = ", ".join(f"'{name[:_NAME_LENGTH]}'" for name in distinct[:_NAMED])
+    return shown + (" and others" if len(distinct) > _NAMED else "")

@@ -6,9 +6,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from fvax.graph.planning import Resampling
+from fvax.graph.planning import Inspection, Resampling
 from fvax.inputs.options import Folds, check_choice
 from fvax.inputs.study import Study
+from fvax.kernels.inference.excerpt import sampled_columns
 from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions, with_splits
 
 Pairs = list[tuple[np.ndarray, np.ndarray]]
@@ -48,8 +49,23 @@ def plan_resampling(study: Study, repeated: bool = True) -> Resampling:
         contiguous = all(1 < len(test) == np.ptp(test) + 1 for _, test in splits)
         return Resampling(plan("block" if contiguous else "row"))
     if kind == "auto":
-        return Resampling(plan("row"), if_dependent=plan("block"))
+        return Resampling(plan("row"), _inspection(study, repeated))
     return Resampling(plan("row" if kind == "shuffled" else "block"))
+
+
+def _inspection(study: Study, repeated: bool) -> Inspection:
+    tables = [table for table in (study.features, study.given_covariates) if table.columns]
+    sampled = [(table, j) for table in tables for j in sampled_columns(len(table.columns)).tolist()]
+    names, width = study.latent.columns, study.latent.values.shape[1]
+    return Inspection(
+        tuple(table.values for table in tables),
+        np.array([table.columns[j] for table, j in sampled]),
+        np.array([j in table.levels for table, j in sampled]),
+        np.array([names[j % len(names)] for j in sampled_columns(width)]),
+        study.weights,
+        study.options.n_bootstrap > 0,
+        repeated,
+    )
 
 
 def _splits(cv: Any, n_rows: int, subjects: np.ndarray | None) -> Pairs:

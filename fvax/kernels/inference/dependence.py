@@ -1,94 +1,221 @@
-"""Tell from a run of leading rows whether neighbouring rows are dependent."""
+"""Tell whether rows belong together, as subjects or as a series.
+
+A row's partners are the earlier rows with which it is tied on several measurements or, failing
+that, the row before it. Take out of the latent what the features explain without standing in for
+the partners, and multiply each row's residual by the sum of its partners'. If rows are
+independent these products have mean 0 and uncorrelated signs, so their sum over its root sum of
+squares passes z with a probability of about exp(-z²/2) at most, however heavy the tails. Rows
+belong together if that sum is beyond chance and amounts to a correlation that matters.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from fvax.kernels.inference.excerpt import Columns, crossed, dense, fingerprints, set_means
+from fvax.kernels.inference.sorting import Sorting, find_sorting
+from fvax.kernels.inference.ties import Ties, find_ties, is_modelled
 from fvax.kernels.labels.census import FEW_CODES, MAX_LEVELS
-from fvax.kernels.linalg import diagonal, squares
-from fvax.kernels.tolerances import AGREEMENT, NO_SHARE
+from fvax.kernels.linalg import dots, least_squares, reciprocal, squares
+from fvax.kernels.tolerances import AGREEMENT, DEPENDENT
 
-LEADING_ROWS = 2000
-_MAX_COLUMNS = 512
+# The bound on the chance that a family of tests takes independent rows for dependent ones.
+_FALSE_ALARMS = 1e-3
+# A correlation under this, summed over a row's partners, widens no error bar by a tenth.
+_LEAST_CORRELATION = 0.1
+# This share of a column's variance is added to that of its residuals: it is what a fitted curve
+# may miss of a latent that has no noise.
+_MISFIT = 0.01
+# The table is also tested in this many parts, in case only one of them is dependent.
+_PARTS = 16
+# Of the columns that partners do not share, so many are taken out. They can only hide dependence.
+_STRONGEST = 16
+# Latent columns enough to tell a copy of a row from another row.
+_COPIED_COLUMNS = 8
+# The sets whose nearest other set is looked for.
+_COMPARED_SETS = 512
 
 
-def dependence_limit(n_rows: int) -> float:
-    """The lag-1 correlation above which rows count as dependent."""
-    return max(0.1, 3 / np.sqrt(min(n_rows, LEADING_ROWS)))
+@dataclass(frozen=True)
+class Verdict:
+    """What the rows are, and what showed it."""
+
+    unit: str = "row"
+    correlation: float = 0.0  # between partners' residuals
+    targets: list[int] = field(default_factory=list)  # the latent columns that show it most
+    tied: list[int] = field(default_factory=list)  # the table's columns that mark the subjects
+    copies: np.ndarray | None = None  # (row,) the sets, if it takes the latent to tell them
 
 
-def row_dependence(design: np.ndarray, targets: np.ndarray) -> float:
-    """The lag-1 correlation in the (n, m) targets that sorting by the (n, p) design cannot explain.
+def judge_rows(
+    values: np.ndarray, is_label: np.ndarray, targets: np.ndarray, adjacent: np.ndarray, whole: bool
+) -> Verdict:
+    """The verdict on sampled rows of the (n, p) features and covariates and the (n, m) latent.
 
-    Rows that were only sorted are independent, so sort keys are taken out first. What is left is
-    inspected before the other columns are taken out, since they could stand in for subjects or for
-    time; and after, since what they explain could drown the dependence.
+    `adjacent` (n,) says which rows follow the one before in the table, and `whole` that they are
+    all of its rows.
     """
-    x, y = (np.asarray(part, float) for part in (design, targets))
-    centred = _centred(x)
-    keys = _sort_keys(x, centred)
-    x, y = centred, _centred(y)
-    x_floor, y_floor = AGREEMENT * squares(x), NO_SHARE * squares(y)
-    if 0 < keys.shape[1] <= len(x) // 3:
-        x, y = np.hsplit(_residuals(_centred(keys), np.hstack([x, y])), [x.shape[1]])
-    seen, others = _persistence(y, y_floor), np.flatnonzero(squares(x) > x_floor)
-    if seen <= dependence_limit(len(x)) and len(others) <= min(len(x) // 2, _MAX_COLUMNS):
-        x = x if len(others) == x.shape[1] else x.take(others, axis=1)
-        seen = max(seen, _persistence(_residuals(x, y), y_floor))
-    return seen
+    if not adjacent.any():
+        return Verdict()
+    table, y = Columns.of(values, is_label), _standardised(targets)
+    sorting = find_sorting(table)
+    for ties in find_ties(table):
+        # A sample of a sorted grid has few of its cells, so its factors seem tied together.
+        if set(ties.measured) <= set(sorting.keys) or is_modelled(table, ties):
+            continue
+        if (verdict := _judge_ties(table, y, ties)).unit != "row":
+            return verdict
+    return _find_copies(table, targets, whole) or _judge_neighbours(table, y, sorting, adjacent)
 
 
-def _persistence(y: np.ndarray, floor: np.ndarray) -> float:
-    """The columns' pooled lag-1 correlation, or that of a column in which it is beyond doubt."""
-    products, norms = y[1:] * y[:-1], squares(y)
-    live = norms > floor
-    lagged, norms, spread = products.sum(0)[live], norms[live], squares(products)[live]
-    # Judged against the products' own spread, so that two spikes side by side prove nothing.
-    certain = (lagged > 0.3 * norms) & (lagged > 6 * np.sqrt(spread))
-    return float(np.max((lagged / norms)[certain], initial=lagged.sum() / (norms.sum() or 1)))
+def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict:
+    shared = np.isin(np.arange(len(table.n_values)), ties.columns)
+    residuals = _residuals(table, y, Sorting([], ties.sets), shared, ties.columns, ties.count)
+    order = np.argsort(ties.sets, kind="stable")
+    first = ties.sets[order].searchsorted(ties.sets[order])
+    ordered = residuals[order]
+    before = ordered.cumsum(0) - ordered
+    n_partners = np.arange(len(y)) - first
+    correlation, targets = _test(ordered, before - before[first], n_partners)
+    if not targets or _is_smooth(table, residuals[:, targets], ties):
+        return Verdict()
+    others = np.setdiff1d(ties.columns, ties.measured)
+    return Verdict("subject", correlation, targets, [*ties.measured.tolist(), *others.tolist()])
 
 
-def _sort_keys(x: np.ndarray, centred: np.ndarray) -> np.ndarray:
-    """Columns that span what the rows may be sorted by: class labels, or a measurement's curves."""
-    x = x[:, np.einsum("ij,ij->j", centred[1:], centred[:-1]) > 0.5 * squares(centred)]
-    if not x.size:
-        return x
-    moves = np.sign(np.diff(x, axis=0))
-    n_changes = np.count_nonzero(moves, axis=0)
-    n_turns = np.array([np.count_nonzero(np.diff(own[own != 0])) for own in moves.T], int)
-    smooth = (n_changes > FEW_CODES) & (n_turns <= np.minimum(n_changes // 10, 8))
-    # A second key climbs within each run of the first, and seldom falls.
-    smooth |= (n_changes > len(x) // 3) & (np.abs(moves.sum(0)) >= 0.8 * n_changes)
-    stepwise = ~smooth & (n_changes <= len(x) // 3)
-    binary = stepwise & ((x == 0) | (x == 1)).all(0)
-    # Columns that are constant over runs of rows describe subjects, and are no keys, if they are
-    # several measurements, or indicators enough to tell most of the runs apart.
-    crossed = binary.sum() <= 0.6 * (moves[:, binary].any(1).sum() + 1) + 1
-    labels = binary & (crossed | (n_changes <= 2))
-    measured = stepwise & ~binary
-    keys = [x[:, smooth | labels | (measured & (measured.sum() < 3))]]
-    if smooth.any():  # any slow curve of the key, which is a slow curve of the row number
-        keys.append(np.cos(np.outer(np.linspace(0, np.pi, len(x)), np.arange(1, 9))))
-    coded = np.flatnonzero((n_changes > 1) & (n_changes < min(MAX_LEVELS, len(x) // 3)))
-    if measured.sum() < 3 and (classes := [j for j in coded if _holds_classes(x[:, j])]):
-        run = np.append(0, moves[:, classes].any(1).cumsum())
-        keys.append(run[:, None] > np.arange(min(run[-1], MAX_LEVELS)))
-    return np.hstack(keys)
+def _judge_neighbours(
+    table: Columns, y: np.ndarray, sorting: Sorting, adjacent: np.ndarray
+) -> Verdict:
+    x = table.values - table.values.mean(0)
+    shared = dots(x[1:], x[:-1]) > _LEAST_CORRELATION * squares(x)
+    moves = table.values[1:] != table.values[:-1]
+    # A label is shared by staying the same more often than not, whatever its codes.
+    shared[table.is_label] |= moves[:, table.is_label].mean(0) < 0.5
+    classes = np.flatnonzero(shared & (table.is_label | (table.n_values <= FEW_CODES)))
+    classes = np.setdiff1d(classes, sorting.keys)
+    n_runs = 1 + int(moves[:, classes].any(1).sum())
+    residuals = _residuals(table, y, sorting, shared, classes, n_runs)
+    partners = np.roll(residuals, 1, axis=0) * adjacent[:, None]
+    correlation, targets = _test(residuals, partners, adjacent.astype(int))
+    return Verdict("block" if targets else "row", correlation, targets)
 
 
-def _holds_classes(column: np.ndarray) -> bool:
-    """Whether it has small codes that each fill one run of rows, or very few values, in order."""
-    runs = column[np.append(True, column[1:] != column[:-1])]
-    codes = not (runs % 1).any() and np.ptp(runs) < MAX_LEVELS and len(set(runs)) == len(runs)
-    return codes or (len(runs) <= FEW_CODES and len(set(np.sign(np.diff(runs)))) == 1)
+def _find_copies(table: Columns, targets: np.ndarray, whole: bool) -> Verdict | None:
+    """Rows that are tied on every column. The latent's serve where the features' are too few."""
+    if table.n_values.max() == len(targets):
+        return None
+    targets = targets[:, :_COPIED_COLUMNS]
+    if not (found := find_ties(Columns.of(targets, np.zeros(targets.shape[1], bool)))):
+        return None
+    cells, sets = (dense(fingerprints(list(own.T))) for own in (table.values, targets))
+    copies = Ties(crossed(cells, sets), np.flatnonzero(table.n_values > 1), np.empty(0, int))
+    # Equal latents come with equal features, but are no function of the features' classes.
+    if copies.count > found[-1].count or cells.max() == sets.max():
+        return None
+    return Verdict("subject", 1.0, copies=copies.sets) if whole else None
 
 
-def _centred(columns: np.ndarray) -> np.ndarray:
-    """Columns less their means; a constant one is exactly 0."""
-    shifted = columns - columns[0]
-    shifted -= shifted.mean(0)
-    return shifted
+def _residuals(
+    table: Columns,
+    y: np.ndarray,
+    sorting: Sorting,
+    shared: np.ndarray,
+    fitted: np.ndarray,
+    n_sets: int,
+) -> np.ndarray:
+    """The latent less its fit on the sort keys, the `fitted` columns and those not `shared`.
+
+    Columns that are half as many as the sets could stand in for them, and are left out. The
+    residuals have a variance of about 1.
+    """
+    widths = np.where(table.is_label, table.n_values - 1, 1)
+    y = sorting.residuals(y)
+    if 2 * widths[fitted].sum() >= n_sets:
+        fitted = fitted[:0]
+    wide = table.is_label & (table.n_values > MAX_LEVELS)
+    for label in fitted[wide[fitted]]:
+        codes = table.codes(label)
+        y = y - set_means(y, codes)[codes]
+    # Labels come first, since the product of their codes with the latent says nothing.
+    strength = np.where(table.is_label, np.inf, _strengths(table.values, y))
+    others = np.flatnonzero(~shared & ~wide & (table.n_values > 1))
+    others = others[np.argsort(-strength[others], kind="stable")[:_STRONGEST]]
+    others = others[widths[others].cumsum() <= len(y) // 4]
+    chosen = np.append(fitted[~wide[fitted]], others)
+    if len(chosen):
+        x = _design(table, chosen)
+        norms, x = squares(x), sorting.residuals(x)
+        y = y - x @ least_squares(x.T @ x, x.T @ y, norms, DEPENDENT)
+    return y / np.sqrt(squares(y) / len(y) + _MISFIT)
 
 
-def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    gram = x.T @ x
-    diagonal(gram)[:] = diagonal(gram) * (1 + NO_SHARE) + (diagonal(gram) == 0)
-    return y - x @ np.linalg.solve(gram, x.T @ y)
+def _strengths(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(p,) how much of the centred (n, m) targets each column explains alone."""
+    spread = squares(x - x.mean(0))
+    return squares(y.T @ x) * reciprocal(spread, spread > 0)
+
+
+def _design(table: Columns, chosen: np.ndarray) -> np.ndarray:
+    """These columns, centred, with labels as indicators."""
+    labels = chosen[table.is_label[chosen]]
+    marks = [table.codes(j)[:, None] == np.arange(1, table.n_values[j]) for j in labels]
+    x = np.hstack([table.values[:, chosen[~table.is_label[chosen]]], *marks])
+    return x - x.mean(0)
+
+
+def _test(
+    residuals: np.ndarray, partners: np.ndarray, n_partners: np.ndarray
+) -> tuple[float, list[int]]:
+    """The correlation of partners, and the columns that show it most; none, if it may be chance.
+
+    `partners` (n, m) has the sum of each row's `n_partners`. The columns are tested pooled, and
+    then, with a limit that allows for their number, one by one and in parts of the table.
+    """
+    n, m = residuals.shape
+    starts = np.unique(np.arange(_PARTS) * n // _PARTS)
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        """(1 + part, column) sums: over all the rows, then over each part's."""
+        parts = np.add.reduceat(values, starts, dtype=float)
+        return np.vstack([parts.sum(0), parts])
+
+    products, paired = residuals * partners, n_partners[:, None] > 0
+    # The first column pools the others.
+    products = np.column_stack([products.sum(1), products])
+    pooled = np.append(max(np.count_nonzero(squares(residuals) > AGREEMENT), 1), np.ones(m))
+    total, n_pairs, n_rows = summed(products), summed(n_partners[:, None]), summed(paired)
+    # A sparse column's products are all small where it is silent, so their spread has a floor.
+    z = total / np.sqrt(np.maximum(summed(products**2), np.maximum(n_pairs, 1) * pooled))
+    n_tests = np.full(z.shape, z.size)
+    n_tests[0, 0] = 1
+    certain = z > np.sqrt(2 * np.log(n_tests / _FALSE_ALARMS))
+    shown = certain & (total > _LEAST_CORRELATION * n_rows * pooled)
+    correlation = np.clip(total / (np.maximum(n_pairs, 1) * pooled), -1, 1)
+    if not shown.any():
+        return float(correlation[0, 0]), []
+    part, column = np.argwhere(shown)[0]
+    columns = np.arange(m) if column == 0 else np.flatnonzero(shown[part, 1:])
+    strongest = columns[np.argsort(-total[part, 1 + columns], kind="stable")]
+    return float(correlation[part, column]), strongest.tolist()
+
+
+def _is_smooth(table: Columns, residuals: np.ndarray, ties: Ties) -> bool:
+    """Whether rows that are nearly tied are half as alike as tied ones: a curve, not subjects."""
+    sizes, means = np.bincount(ties.sets), set_means(residuals, ties.sets)
+    own = np.flatnonzero(sizes > 1)
+    own = own[:: len(own) // _COMPARED_SETS + 1]
+    places = _standardised(table.values[np.ix_(ties.first_rows, ties.measured)])
+    distances = squares(places.T) - 2 * places[own] @ places.T
+    distances[np.arange(len(own)), own] = np.inf
+    near = (means[own] * means[distances.argmin(1)]).sum(1)
+    size, spread = sizes[own], set_means(residuals**2, ties.sets)[own]
+    tied = (size * squares(means[own].T) - spread.sum(1)) / (size - 1)
+    return bool(2 * near @ (size - 1) > tied @ (size - 1))
+
+
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    """Columns of mean 0 and variance 1; a constant one is exactly 0."""
+    centred = columns - columns[0]
+    centred -= centred.mean(0)
+    variance = squares(centred) / len(centred)
+    return centred * np.sqrt(reciprocal(variance, variance > 0))
