@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import dask.array as da
 import numpy as np
-from dask.graph_manipulation import clone
 
+from fvax.graph.rereading import read_again
 from fvax.graph.slabs import Matrix, cut, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Quantity, Value, attribute, step
 from fvax.kernels.inference.dependence import Verdict, judge_rows
@@ -90,27 +90,18 @@ def _facts(unit: Value, dependence: Value, evidence: Value) -> dict[str, Quantit
     return {name: Quantity.of(value) for name, value in facts.items()}
 
 
-def _read_again(matrix: da.Array, purpose: str) -> da.Array:
-    """The same values from tasks of their own, unless they are few enough to be held.
-
-    The pass over the rows waits for the plan, so a block that it shared would stay in memory.
-    """
-    if len(slab_sizes([matrix], matrix.shape[1], 1)) == 1:
-        return matrix
-    return clone(matrix, seed=purpose)
-
-
 def _excerpt(graph: Graph, matrix: Matrix, rows: np.ndarray) -> Lazy:
     """The sampled columns of these rows. Only the chunks that hold some are read."""
     if isinstance(matrix, np.ndarray):
         return step(_take, graph.constant(matrix), rows)
-    matrix = _narrowed(_read_again(matrix, "excerpt"))
-    pieces = [
-        graph.call(_take, block, own - at.start)
-        for block, at in zip(graph.blocks(matrix), spans(matrix.chunks[0]), strict=True)
+    matrix = _narrowed(matrix)
+    by_block = {
+        block: own - at.start
+        for block, at in enumerate(spans(matrix.chunks[0]))
         if len(own := rows[rows.searchsorted(at.start) : rows.searchsorted(at.stop)])
-    ]
-    return step(np.concatenate, pieces)
+    }
+    blocks = zip(read_again(graph, matrix, list(by_block)), by_block.values(), strict=True)
+    return step(np.concatenate, [graph.call(_take, block, own) for block, own in blocks])
 
 
 def _narrowed(matrix: da.Array) -> da.Array:
@@ -140,19 +131,21 @@ def _judge(
     if weights:
         counted = weights[0][:, 0] > 0
         table, latent, runs = table[counted], latent[counted], runs[counted]
-    # One layout and type, so that sums round alike whatever the source.
-    table, latent = (np.ascontiguousarray(own, float) for own in (table, latent))
+    table, latent = (np.asarray(own, float) for own in (table, latent))
     return judge_rows(table, is_label, latent, np.diff(runs, prepend=-1) == 0, whole)
 
 
 def _scan(
     graph: Graph, verdict: Lazy, tables: Sequence[Matrix], weights: Sequence[Matrix]
 ) -> list[Lazy]:
-    """The marks of all the rows, slab by slab."""
-    matrices = [*tables, *weights]
+    """The marks of all the rows, slab by slab. Nothing is read unless subjects were found."""
+    matrices = [_narrowed(own) if isinstance(own, da.Array) else own for own in (*tables, *weights)]
     sizes = slab_sizes(matrices, sum(own.shape[1] for own in matrices), 1)
+    wanted = graph.call(_has_subjects, verdict)
     slabs = [
-        cut(graph, _read_again(own, "scan") if isinstance(own, da.Array) else own, sizes)
+        read_again(graph, own.rechunk({0: sizes}, method="tasks"), range(len(sizes)), wanted)
+        if isinstance(own, da.Array)
+        else cut(graph, own, sizes)
         for own in matrices
     ]
     return [
@@ -161,11 +154,15 @@ def _scan(
     ]
 
 
+def _has_subjects(verdict: Verdict) -> bool:
+    return verdict.unit == "subject"
+
+
 def _mark_rows(
     verdict: Verdict, tables: list[np.ndarray], weights: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The distinct subjects of these rows, and each row's place among them; -1 if weightless."""
-    if verdict.unit != "subject":
+    if not _has_subjects(verdict):
         return None
     counted = weights[0][:, 0] > 0 if weights else np.ones(len(tables[0]), bool)
     marks = verdict.copies

@@ -8,7 +8,7 @@ squares passes z with a probability of about exp(-z²/2) at most, however heavy 
 belong together if that sum is beyond chance and amounts to a correlation that matters.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Verdict:
     """What the rows are, and what showed it."""
 
     unit: str = "row"
-    correlation: float = 0.0  # between partners' residuals
+    correlation: float = 0.0  # between partners' residuals; 0 if the rows are left alone
     targets: list[int] = field(default_factory=list)  # the latent columns that show it most
     tied: list[int] = field(default_factory=list)  # the table's columns that mark the subjects
     copies: np.ndarray | None = None  # (row,) the sets, if it takes the latent to tell them
@@ -61,14 +61,16 @@ def judge_rows(
     sorting = find_sorting(table)
     for ties in find_ties(table):
         # A sample of a sorted grid has few of its cells, so its factors seem tied together.
-        if set(ties.measured) <= set(sorting.keys) or is_modelled(table, ties):
-            continue
-        if (verdict := _judge_ties(table, y, ties)).unit != "row":
-            return verdict
-    return _find_copies(table, targets, whole) or _judge_neighbours(table, y, sorting, adjacent)
+        if not set(ties.measured) <= set(sorting.keys) and (found := _judge_ties(table, y, ties)):
+            return found
+    if (copies := _find_copies(table, targets, whole)) and (found := _judge_ties(table, y, copies)):
+        return replace(found, copies=copies.sets) if whole else found
+    return _judge_neighbours(table, y, sorting, adjacent)
 
 
-def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict:
+def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict | None:
+    if is_modelled(table, ties):
+        return None
     shared = np.isin(np.arange(len(table.n_values)), ties.columns)
     residuals = _residuals(table, y, Sorting([], ties.sets), shared, ties.columns, ties.count)
     order = np.argsort(ties.sets, kind="stable")
@@ -78,7 +80,7 @@ def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict:
     n_partners = np.arange(len(y)) - first
     correlation, targets = _test(ordered, before - before[first], n_partners)
     if not targets or _is_smooth(table, residuals[:, targets], ties):
-        return Verdict()
+        return None
     others = np.setdiff1d(ties.columns, ties.measured)
     return Verdict("subject", correlation, targets, [*ties.measured.tolist(), *others.tolist()])
 
@@ -86,33 +88,37 @@ def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict:
 def _judge_neighbours(
     table: Columns, y: np.ndarray, sorting: Sorting, adjacent: np.ndarray
 ) -> Verdict:
-    x = table.values - table.values.mean(0)
-    shared = dots(x[1:], x[:-1]) > _LEAST_CORRELATION * squares(x)
-    moves = table.values[1:] != table.values[:-1]
-    # A label is shared by staying the same more often than not, whatever its codes.
-    shared[table.is_label] |= moves[:, table.is_label].mean(0) < 0.5
-    classes = np.flatnonzero(shared & (table.is_label | (table.n_values <= FEW_CODES)))
-    classes = np.setdiff1d(classes, sorting.keys)
-    n_runs = 1 + int(moves[:, classes].any(1).sum())
+    shared = dots(table.centred[1:], table.centred[:-1]) > _LEAST_CORRELATION * table.norms
+    classes = np.flatnonzero(table.is_label | (table.n_values <= FEW_CODES))
+    moves = np.diff(table.values[:, classes], axis=0) != 0
+    # A label is also shared if it mostly stays the same, whatever its codes.
+    shared[classes] |= table.is_label[classes] & (moves.mean(0) < 0.5)
+    fitted = shared[classes] & ~np.isin(classes, sorting.keys)
+    classes, n_runs = classes[fitted], 1 + int(moves[:, fitted].any(1).sum())
     residuals = _residuals(table, y, sorting, shared, classes, n_runs)
     partners = np.roll(residuals, 1, axis=0) * adjacent[:, None]
     correlation, targets = _test(residuals, partners, adjacent.astype(int))
     return Verdict("block" if targets else "row", correlation, targets)
 
 
-def _find_copies(table: Columns, targets: np.ndarray, whole: bool) -> Verdict | None:
-    """Rows that are tied on every column. The latent's serve where the features' are too few."""
-    if table.n_values.max() == len(targets):
+def _find_copies(table: Columns, targets: np.ndarray, whole: bool) -> Ties | None:
+    """Rows that are equal in the latent's measurements and in every feature, however coarse.
+
+    The rest of a table that is not `whole` is scanned for its features alone, so they mark its
+    sets. A few sets are the cells of a design.
+    """
+    varying = np.flatnonzero(table.n_values > 1)
+    if not len(varying) or table.n_values.max() == len(targets):
         return None
     targets = targets[:, :_COPIED_COLUMNS]
     if not (found := find_ties(Columns.of(targets, np.zeros(targets.shape[1], bool)))):
         return None
-    cells, sets = (dense(fingerprints(list(own.T))) for own in (table.values, targets))
-    copies = Ties(crossed(cells, sets), np.flatnonzero(table.n_values > 1), np.empty(0, int))
-    # Equal latents come with equal features, but are no function of the features' classes.
-    if copies.count > found[-1].count or cells.max() == sets.max():
+    cells, equal = (dense(fingerprints(list(own.T))) for own in (table.values, targets))
+    sets = crossed(cells, equal)
+    if sets.max() >= found[-1].count:
         return None
-    return Verdict("subject", 1.0, copies=copies.sets) if whole else None
+    copies = Ties(sets if whole else cells, varying, varying)
+    return copies if copies.count > MAX_LEVELS else None
 
 
 def _residuals(
@@ -137,7 +143,8 @@ def _residuals(
         codes = table.codes(label)
         y = y - set_means(y, codes)[codes]
     # Labels come first, since the product of their codes with the latent says nothing.
-    strength = np.where(table.is_label, np.inf, _strengths(table.values, y))
+    strength = squares(y.T @ table.centred) * reciprocal(table.norms, table.norms > 0)
+    strength[table.is_label] = np.inf
     others = np.flatnonzero(~shared & ~wide & (table.n_values > 1))
     others = others[np.argsort(-strength[others], kind="stable")[:_STRONGEST]]
     others = others[widths[others].cumsum() <= len(y) // 4]
@@ -147,12 +154,6 @@ def _residuals(
         norms, x = squares(x), sorting.residuals(x)
         y = y - x @ least_squares(x.T @ x, x.T @ y, norms, DEPENDENT)
     return y / np.sqrt(squares(y) / len(y) + _MISFIT)
-
-
-def _strengths(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """(p,) how much of the centred (n, m) targets each column explains alone."""
-    spread = squares(x - x.mean(0))
-    return squares(y.T @ x) * reciprocal(spread, spread > 0)
 
 
 def _design(table: Columns, chosen: np.ndarray) -> np.ndarray:
@@ -192,7 +193,7 @@ def _test(
     shown = certain & (total > _LEAST_CORRELATION * n_rows * pooled)
     correlation = np.clip(total / (np.maximum(n_pairs, 1) * pooled), -1, 1)
     if not shown.any():
-        return float(correlation[0, 0]), []
+        return 0.0, []
     part, column = np.argwhere(shown)[0]
     columns = np.arange(m) if column == 0 else np.flatnonzero(shown[part, 1:])
     strongest = columns[np.argsort(-total[part, 1 + columns], kind="stable")]

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from fvax.kernels.linalg import squares
 
 # A longer table is sampled in this many runs, which bounds the chunks that are read for it.
 _RUNS, _RUN_ROWS = 64, 64
@@ -25,11 +28,11 @@ def sampled_rows(n_rows: int) -> np.ndarray:
     return (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
 
 
-def sampled_columns(width: int) -> np.ndarray:
+def sampled_columns(width: int, most: int = _SAMPLED_COLUMNS) -> np.ndarray:
     """All of a narrow table. Of a wide one both ends, where metadata stand, and some between."""
-    if width <= _SAMPLED_COLUMNS:
+    if width <= most:
         return np.arange(width)
-    end = _SAMPLED_COLUMNS // 4
+    end = most // 4
     between = np.linspace(end, width - end - 1, 2 * end).astype(int)
     return np.concatenate([np.arange(end), between, np.arange(width - end, width)])
 
@@ -46,15 +49,29 @@ class Columns:
     @classmethod
     def of(cls, values: np.ndarray, is_label: np.ndarray) -> "Columns":
         """A missing number becomes a value of its own, below the others."""
-        ordered = np.array(values.T, order="C")
-        ordered.sort()
-        if np.isnan(ordered[:, -1]).any():
-            below = np.nan_to_num(ordered[:, 0]) - 1
-            return cls.of(np.where(np.isnan(values), below, values), is_label)
-        n_values = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
-        half = len(values) // 2
-        is_spread = (ordered[:, half:] != ordered[:, : len(values) - half]).all(1)
+        if np.isnan(values.sum()):
+            below = np.nan_to_num(np.fmin.reduce(values)) - 1
+            values = np.where(np.isnan(values), below, values)
+        n, width = values.shape
+        n_values, is_spread = np.full(width, n), np.ones(width, bool)
+        # Single precision sorts twice as fast, and clears most columns that have no ties.
+        with np.errstate(over="ignore"):
+            rough = np.array(values.T, np.float32, order="C")
+        rough.sort()
+        tied = (rough[:, 1:] == rough[:, :-1]).any(1)
+        ordered = np.sort(values.T[tied])
+        n_values[tied] = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(1)
+        is_spread[tied] = (ordered[:, n // 2 :] != ordered[:, : n - n // 2]).all(1)
         return cls(values, is_label, n_values, is_spread)
+
+    @cached_property
+    def centred(self) -> np.ndarray:
+        return self.values - self.values.mean(0)
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """The sums of squares of the centred columns."""
+        return squares(self.centred)
 
     def codes(self, column: int) -> np.ndarray:
         return dense(self.values[:, column])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.inference.excerpt import Columns, crossed, dense
+from fvax.kernels.inference.excerpt import Columns, crossed, dense, sampled_columns
 
 # A number with fewer values marks classes, and is no measurement.
 _FEWEST_VALUES = 5
@@ -14,8 +14,8 @@ _FEWEST_PAIRS = 10
 _COMPARED_PAIRS = 1024
 # Unrelated values turn at two steps in three. A curve turns at fewer than this share of them.
 _CURVE_TURNS = 0.25
-# The columns that are tried as the one of which all the others are curves.
-_CURVE_AXES = 32
+# To bound the work: the columns that sets are grown from or curves drawn along, and the sets kept.
+_TRIED_COLUMNS, _KEPT = 64, 4
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,14 @@ def find_ties(table: Columns) -> list[Ties]:
     measured = (~table.is_label & table.is_spread & (table.n_values >= _FEWEST_VALUES))[tied]
     if measured.sum() < 2:
         return []
-    codes = np.column_stack([table.codes(j).astype(np.int16) for j in tied])
+    codes = np.array([table.codes(j) for j in tied], np.int16).T.copy()
     counts = map(np.bincount, codes.T)
     chance = np.array([own @ (own - 1) / (n * (n - 1)) for own in counts])
     # Rows are paired at random: neighbours would share whatever changes slowly.
     shuffled = codes[np.random.default_rng(0).permutation(n)]
     found, pending = {}, measured.copy()
-    for start in np.flatnonzero(measured):
+    starts = np.flatnonzero(measured)
+    for start in starts[sampled_columns(len(starts), _TRIED_COLUMNS)]:
         if not pending[start] or not (chosen := _grow(shuffled, start, measured, chance)):
             continue
         sets = dense(codes[:, start])
@@ -63,7 +64,7 @@ def find_ties(table: Columns) -> list[Ties]:
         pending &= ~(constant & (table.n_values[tied] == len(first)))
         found[constant.tobytes()] = Ties(sets, tied[constant], tied[constant & measured])
     unrelated = [ties for ties in found.values() if not _on_one_curve(table, ties)]
-    return sorted(unrelated, key=lambda ties: ties.count)
+    return sorted(unrelated, key=lambda ties: ties.count)[:_KEPT]
 
 
 def is_modelled(table: Columns, ties: Ties) -> bool:
@@ -105,7 +106,7 @@ def _grow(codes: np.ndarray, start: int, measured: np.ndarray, chance: np.ndarra
 def _on_one_curve(table: Columns, ties: Ties) -> bool:
     """Whether the measurements are curves of one of them, as age squared is of age."""
     values = table.values[np.ix_(ties.first_rows, ties.measured)]
-    for axis in np.flatnonzero(table.n_values[ties.measured] == ties.count)[:_CURVE_AXES]:
+    for axis in np.flatnonzero(table.n_values[ties.measured] == ties.count)[:_TRIED_COLUMNS]:
         steps = np.sign(np.diff(values[values[:, axis].argsort()], axis=0))
         if (steps[1:] * steps[:-1] < 0).sum(0).max() <= _CURVE_TURNS * ties.count:
             return True
