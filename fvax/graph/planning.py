@@ -10,7 +10,13 @@ from fvax.graph.rereading import read_again
 from fvax.graph.slabs import Matrix, cut, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Quantity, Value, attribute, step
 from fvax.kernels.inference.dependence import Verdict, judge_rows
-from fvax.kernels.inference.excerpt import dense, fingerprints, sampled_columns, sampled_rows
+from fvax.kernels.inference.excerpt import (
+    Columns,
+    dense,
+    fingerprints,
+    sampled_columns,
+    sampled_rows,
+)
 from fvax.kernels.inference.resampling import Plan, make_plan, subject_positions
 
 # The columns that the evidence names, and the characters that it gives to each.
@@ -26,6 +32,7 @@ class Inspection:
     tables: tuple[Matrix, ...]  # the features and any covariates as given, with labels as codes
     columns: np.ndarray  # the names of their `sampled_columns`, in turn
     is_label: np.ndarray  # for each of those
+    basis: np.ndarray  # the group of each that a basis made, or -1
     latent_columns: np.ndarray  # the names of the latent's `sampled_columns`
     weights: Matrix | None
     replicates: bool
@@ -75,7 +82,9 @@ def settle(
         [_excerpt(graph, matrix, rows) for matrix in own]
         for own in (asked.tables, weights, [targets])
     )
-    verdict = graph.call(_judge, tables, asked.is_label, latent, weighed, static.n_rows)
+    verdict = graph.call(
+        _judge, tables, asked.is_label, asked.basis, latent, weighed, static.n_rows
+    )
     if len(rows) == static.n_rows:
         marks = [step(_mark_rows, verdict, tables, weighed)]
     else:
@@ -121,6 +130,7 @@ def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _judge(
     tables: list[np.ndarray],
     is_label: np.ndarray,
+    basis: np.ndarray,
     latent: np.ndarray,
     weights: list[np.ndarray],
     n_rows: int,
@@ -131,8 +141,10 @@ def _judge(
     if weights:
         counted = weights[0][:, 0] > 0
         table, latent, runs = table[counted], latent[counted], runs[counted]
-    table, latent = (np.asarray(own, float) for own in (table, latent))
-    return judge_rows(table, is_label, latent, np.diff(runs, prepend=-1) == 0, whole)
+    if not (adjacent := np.diff(runs, prepend=-1) == 0).any():
+        return Verdict()
+    columns = Columns.of(np.asarray(table, float), is_label, basis)
+    return judge_rows(columns, np.asarray(latent, float), adjacent, whole)
 
 
 def _scan(
@@ -161,7 +173,10 @@ def _has_subjects(verdict: Verdict) -> bool:
 def _mark_rows(
     verdict: Verdict, tables: list[np.ndarray], weights: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The distinct subjects of these rows, and each row's place among them; -1 if weightless."""
+    """These rows' subjects as they first appear, and each row's place among them, from 1.
+
+    A row of no weight has place 0, so that it makes no subject of its own.
+    """
     if not _has_subjects(verdict):
         return None
     counted = weights[0][:, 0] > 0 if weights else np.ones(len(tables[0]), bool)
@@ -169,10 +184,10 @@ def _mark_rows(
     if marks is None:
         columns = [own[:, j] for own in tables for j in sampled_columns(own.shape[1])]
         marks = fingerprints([columns[j] for j in verdict.tied])[counted]
-    distinct, codes = np.unique(marks, return_inverse=True)
-    places = np.full(len(counted), -1, np.int32)
-    places[counted] = codes
-    return distinct, places
+    _, first, codes = np.unique(marks, return_index=True, return_inverse=True)
+    places = np.zeros(len(counted), np.min_scalar_type(len(first)))
+    places[counted] = 1 + dense(first)[codes]
+    return marks[np.sort(first)], places
 
 
 def _choose_plan(
@@ -187,18 +202,16 @@ def _choose_plan(
         return static
     if verdict.unit == "block":
         return make_plan("block", n_rows, n_folds, seed, replicates)
-    codes = dense(np.concatenate([distinct for distinct, _ in marks])).astype(np.int32)
-    slabs = spans([len(distinct) for distinct, _ in marks])
-    subjects = np.concatenate(
-        [np.append(codes[at], np.int32(-1))[own] for at, (_, own) in zip(slabs, marks, strict=True)]
-    )
-    # A row of no weight joins the first subject, so that it makes none of its own.
-    subjects[subjects < 0] = subjects[(subjects >= 0).argmax()]
-    positions, count = subject_positions(subjects, seed, shuffle=True), int(codes.max()) + 1
+    # The plan is made for the slabs' lists of subjects, so that a row costs only its shard.
+    codes = dense(np.concatenate([subjects for subjects, _ in marks]))
+    positions, count = subject_positions(codes, seed, shuffle=True), int(codes.max()) + 1
     plan = make_plan("subject", n_rows, min(n_folds, count), seed, replicates, positions, repeated)
+    by_slab = np.split(plan.shards(0, len(codes)), np.cumsum([len(own) for own, _ in marks])[:-1])
+    shards = [np.insert(own, 0, 0)[at] for own, (_, at) in zip(by_slab, marks, strict=True)]
     # The result has its folds already. Subjects that are fewer are held out again in turn.
     folds = np.arange(n_folds) % len(plan.test)
-    return replace(plan, test=plan.test[folds], train=plan.train[folds])
+    test, train = plan.test[folds], plan.train[folds]
+    return replace(plan, test=test, train=train, row_shards=np.concatenate(shards))
 
 
 def _describe(verdict: Verdict, plan: Plan, columns: np.ndarray, latent: np.ndarray) -> str:

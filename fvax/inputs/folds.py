@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from fvax.graph.planning import Inspection, Resampling
+from fvax.inputs.containers import Table
 from fvax.inputs.options import Folds, check_choice
 from fvax.inputs.study import Study
 from fvax.kernels.inference.excerpt import sampled_columns
@@ -61,11 +62,18 @@ def _inspection(study: Study, repeated: bool) -> Inspection:
         tuple(table.values for table in tables),
         np.array([table.columns[j] for table, j in sampled]),
         np.array([j in table.levels for table, j in sampled]),
+        np.array([_basis(study, table, j) for table, j in sampled]),
         np.array([names[j % len(names)] for j in sampled_columns(width)]),
         study.weights,
         study.options.n_bootstrap > 0,
         repeated,
     )
+
+
+def _basis(study: Study, table: Table, column: int) -> int:
+    """The group of a feature that a basis made, which stands for its source; -1 for any other."""
+    made = table is study.features and table.columns[column] in table.derived
+    return int(study.group_of[column]) if made else -1
 
 
 def _splits(cv: Any, n_rows: int, subjects: np.ndarray | None) -> Pairs:

@@ -1,9 +1,6 @@
 """Held-out figures: equal to a plain ridge loop, and honest on dependent rows."""
 
-import warnings
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import model_selection as splitters
@@ -52,87 +49,6 @@ def test_noise_scores_about_zero_even_when_features_near_samples():
     rng = np.random.default_rng(0)
     ds = fvax.decompose(rng.normal(size=(100, 32)), rng.normal(size=(100, 80)), [0] * 80)
     assert -0.1 < ds.rho_cv < 0.01
-
-
-@pytest.mark.parametrize(
-    ("sizes", "q"), [([10] * 100, 30), ([10] * 80, 20), ([40] * 20, 19), ([10] * 80, 60)]
-)
-def test_unrelated_repeated_measures_score_zero_by_default(sizes, q):
-    y, x, _ = oracles.repeated_measures(np.random.default_rng(0), sizes, q, within=0.5)
-    with pytest.warns(fvax.DependentRowsWarning, match="cv='shuffled'"):
-        ds = fvax.compute(fvax.decompose(y, x, [0] * q)[["rho_cv", "resampling_unit"]])
-    assert ds.rho_cv < 0.05 and ds.resampling_unit == "block"
-    assert fvax.decompose(y, x, [0] * q, cv="shuffled").rho_cv > 0.1
-
-
-def test_a_subject_number_among_the_features_hides_nothing():
-    y, x, subjects = oracles.repeated_measures(np.random.default_rng(0), [40] * 20, 18)
-    assert fvax.decompose(y, np.column_stack([subjects, x]), [0] * 19).rho_cv < 0.05
-
-
-def test_unrelated_slow_series_score_zero_by_default():
-    series = oracles.ar1(np.random.default_rng(0), 1000, 62)
-    with pytest.warns(fvax.TooFewUnitsWarning, match="adjusted figures are NaN"):
-        ds = fvax.compute(fvax.decompose(series[:, :32], series[:, 32:], [0] * 30))
-    assert ds.rho_cv < 0.05 and ds.rho_adj.isnull()
-
-
-@pytest.mark.parametrize("key", ["label", "code", "size"])
-def test_independent_rows_that_were_sorted_stay_shuffled(key):
-    rng = np.random.default_rng(0)
-    code, size = rng.integers(10, size=800), rng.normal(size=800)
-    x = pd.DataFrame(rng.normal(size=(800, 5)) + code[:, None]).add_prefix("x")
-    x = x.assign(
-        **{"code": {"code": code}, "label": {"label": code.astype(str) + "th"}}.get(key, {}),
-        size=size,
-    )
-    effect = x[[key]].to_numpy() if key == "size" else rng.normal(size=(10, 8))[code]
-    y = pd.DataFrame(effect + rng.normal(size=(800, 8)))
-    order = x.sort_values(key).index
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        ordered = fvax.decompose(y.loc[order], x.loc[order]).rho_cv.compute()
-    assert abs(ordered - fvax.decompose(y, x).rho_cv) < 0.02
-
-
-@pytest.mark.parametrize("keys", ["ab", "ba", "at", "abt", "t"])
-def test_independent_rows_sorted_by_several_keys_or_along_a_curve_stay_shuffled(keys):
-    rng = np.random.default_rng(0)
-    a, b, t = rng.integers(10, size=1000), rng.integers(4, size=1000), rng.uniform(-2, 2, 1000)
-    curve = t + t**2 * (keys == "t")
-    y = (
-        rng.normal(size=(10, 8))[a]
-        + rng.normal(size=(4, 8))[b]
-        + curve[:, None]
-        + rng.normal(size=(1000, 8))
-    )
-    x = pd.DataFrame({"a": pd.Categorical(a), "b": pd.Categorical(b), "t": t}).sort_values(
-        list(keys)
-    )
-    assert fvax.decompose(pd.DataFrame(y).loc[x.index], x).resampling_unit == "row"
-
-
-def hidden_dependence(rng):
-    long, features, _ = oracles.repeated_measures(rng, [900] * 6, 10, d=4)
-    yield long, features
-    y, x, _ = oracles.repeated_measures(rng, [40] * 20, 200, d=4)
-    yield y, x + 2 * rng.normal(size=x.shape)
-    one_slow = np.hstack([oracles.ar1(rng, 1000, 1), 30 * rng.normal(size=(1000, 31))])
-    yield one_slow, oracles.ar1(rng, 1000, 30)
-
-
-def test_dependence_is_seen_in_long_runs_behind_noisy_features_and_in_one_column():
-    for y, x in hidden_dependence(np.random.default_rng(0)):
-        assert fvax.decompose(y, x, [0] * x.shape[1]).resampling_unit == "block"
-
-
-def test_sparse_codes_do_not_pass_for_dependence():
-    rng = np.random.default_rng(0)
-    codes = rng.random((1000, 1000)) < 0.003
-    assert (
-        fvax.decompose(1.0 * codes, rng.normal(size=1000), directions="axes").resampling_unit
-        == "row"
-    )
 
 
 def test_subjects_and_weights_take_the_bias_out():

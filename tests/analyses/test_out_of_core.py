@@ -1,5 +1,6 @@
-"""Lazy inputs are read once, and give the results of the same data in memory."""
+"""Lazy inputs are read once, apart from the search for a unit, and equal those in memory."""
 
+import weakref
 from collections import Counter
 
 import dask
@@ -45,7 +46,7 @@ def counted(values, rows, reads, name):
         {"subjects": np.arange(N) % 211},
     ],
 )
-def test_unlike_chunks_are_read_once_and_equal_memory(options, small_slabs):
+def test_unlike_chunks_are_read_once_for_the_fit_and_equal_memory(options, small_slabs):
     reads, rng = Counter(), np.random.default_rng(0)
     extras = {"weights": rng.random(N), "covariates": rng.normal(size=(N, 2))}
     lazy = {name: counted(values, 1700, reads, name) for name, values in extras.items()}
@@ -53,8 +54,58 @@ def test_unlike_chunks_are_read_once_and_equal_memory(options, small_slabs):
     ds = fvax.decompose(y, x, LABELS, **lazy, **EVERYTHING, **options)
     assert not reads
     ds = ds.compute()
-    assert set(reads.values()) == {1} and len(reads) == 7 + 9 + 4 + 4
+    # cv="auto" reads the chunks of its sample again.
+    passes = 1 if options.keys() & {"cv", "subjects"} else 2
+    assert set(reads.values()) == {passes} and len(reads) == 7 + 9 + 4 + 4
     oracles.assert_same(ds, fvax.decompose(Y, X, LABELS, **extras, **EVERYTHING, **options))
+
+
+def test_inputs_that_fit_in_a_slab_are_read_once():
+    reads = Counter()
+    fvax.decompose(counted(Y, 900, reads, "y"), counted(X, 700, reads, "x"), LABELS).compute()
+    assert set(reads.values()) == {1}
+
+
+def long_table(has_subjects, n=120_000):
+    rng = np.random.default_rng(0)
+    who = rng.integers(300, size=n) if has_subjects else np.arange(n)
+    y, x = rng.normal(size=(2, n, 2))[:, who]
+    return y + rng.normal(size=y.shape), np.column_stack([x, rng.normal(size=n)])
+
+
+@pytest.mark.parametrize("has_subjects", [False, True])
+def test_the_unit_costs_a_bounded_sample_and_a_scan_only_for_subjects(has_subjects, small_slabs):
+    (y, x), reads, alive, peaks = long_table(has_subjects), Counter(), [], []
+
+    def watch(block):
+        alive.append(weakref.ref(block := block.copy()))
+        peaks.append(sum(own() is not None for own in alive))
+        return block
+
+    lazy = [
+        counted(values, 600, reads, name).map_blocks(watch, meta=values[:0], name=f"held-{name}")
+        for name, values in (("y", y), ("x", x))
+    ]
+    names = ["r2_fold", "n_units", "row_dependence"]
+    ds = fvax.decompose(*lazy)[names].compute(scheduler="synchronous")
+    for name, passes in (("y", 1), ("x", 1 + has_subjects)):
+        assert 0 < sum(reads[name, block] for block in range(200)) - 200 * passes <= 80
+    assert max(peaks) < 40
+    assert ds.n_units == (300 if has_subjects else len(y))
+    in_memory = fvax.decompose(y, x)[names].compute()
+    oracles.assert_same(ds, in_memory)
+    assert ds.unit_evidence == in_memory.unit_evidence
+
+
+def test_subjects_are_found_in_arrays_that_a_cluster_holds(small_slabs):
+    distributed = pytest.importorskip("distributed")
+    y, x = long_table(True, 8000)
+    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(processes=False, **options):
+        held = da.from_array(y, (1500, 1)).persist(), da.from_array(x, (1100, 2)).persist()
+        ds = fvax.decompose(*held)[["r2_fold", "n_units"]].compute()
+    assert ds.n_units == 300
+    oracles.assert_same(ds, fvax.decompose(y, x)[["r2_fold", "n_units"]])
 
 
 def test_held_rows_and_summed_cells_agree(monkeypatch):

@@ -19,8 +19,9 @@ from fvax.kernels.labels.census import FEW_CODES, MAX_LEVELS
 from fvax.kernels.linalg import dots, least_squares, reciprocal, squares
 from fvax.kernels.tolerances import AGREEMENT, DEPENDENT
 
-# The bound on the chance that a family of tests takes independent rows for dependent ones.
-_FALSE_ALARMS = 1e-3
+# Bounds on the chance that a family of tests takes independent rows for dependent ones. They are
+# loose by a factor of seven or more. Measurements that are tied together are evidence already.
+_FALSE_ALARMS, _FALSE_ALARMS_IF_TIED = 1e-3, 0.02
 # A correlation under this, summed over a row's partners, widens no error bar by a tenth.
 _LEAST_CORRELATION = 0.1
 # This share of a column's variance is added to that of its residuals: it is what a fitted curve
@@ -47,25 +48,27 @@ class Verdict:
     copies: np.ndarray | None = None  # (row,) the sets, if it takes the latent to tell them
 
 
-def judge_rows(
-    values: np.ndarray, is_label: np.ndarray, targets: np.ndarray, adjacent: np.ndarray, whole: bool
-) -> Verdict:
-    """The verdict on sampled rows of the (n, p) features and covariates and the (n, m) latent.
+def judge_rows(table: Columns, targets: np.ndarray, adjacent: np.ndarray, whole: bool) -> Verdict:
+    """The verdict on sampled rows of the features and covariates, and of the (n, m) latent.
 
     `adjacent` (n,) says which rows follow the one before in the table, and `whole` that they are
     all of its rows.
     """
-    if not adjacent.any():
-        return Verdict()
-    table, y = Columns.of(values, is_label), _standardised(targets)
-    sorting = find_sorting(table)
+    y, sortings = _standardised(targets), find_sorting(table)
     for ties in find_ties(table):
         # A sample of a sorted grid has few of its cells, so its factors seem tied together.
-        if not set(ties.measured) <= set(sorting.keys) and (found := _judge_ties(table, y, ties)):
-            return found
+        if not whole and set(ties.measured) <= set(sortings[-1].keys):
+            continue
+        if subjects := _judge_ties(table, y, ties):
+            # Sets that are runs may themselves follow one another in a series.
+            starts = np.diff(ties.sets, prepend=-1) != 0
+            are_runs = (starts & adjacent).sum() < ties.count
+            return (
+                are_runs and _judge_neighbours(table, y, sortings, starts & adjacent)
+            ) or subjects
     if (copies := _find_copies(table, targets, whole)) and (found := _judge_ties(table, y, copies)):
         return replace(found, copies=copies.sets) if whole else found
-    return _judge_neighbours(table, y, sorting, adjacent)
+    return _judge_neighbours(table, y, sortings, adjacent) or Verdict()
 
 
 def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict | None:
@@ -78,7 +81,7 @@ def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict | None:
     ordered = residuals[order]
     before = ordered.cumsum(0) - ordered
     n_partners = np.arange(len(y)) - first
-    correlation, targets = _test(ordered, before - before[first], n_partners)
+    correlation, targets = _test(ordered, before - before[first], n_partners, _FALSE_ALARMS_IF_TIED)
     if not targets or _is_smooth(table, residuals[:, targets], ties):
         return None
     others = np.setdiff1d(ties.columns, ties.measured)
@@ -86,9 +89,10 @@ def _judge_ties(table: Columns, y: np.ndarray, ties: Ties) -> Verdict | None:
 
 
 def _judge_neighbours(
-    table: Columns, y: np.ndarray, sorting: Sorting, adjacent: np.ndarray
-) -> Verdict:
+    table: Columns, y: np.ndarray, sortings: list[Sorting], adjacent: np.ndarray
+) -> Verdict | None:
     shared = dots(table.centred[1:], table.centred[:-1]) > _LEAST_CORRELATION * table.norms
+    sorting = _fitted_sorting(table, sortings, shared, adjacent)
     classes = np.flatnonzero(table.is_label | (table.n_values <= FEW_CODES))
     moves = np.diff(table.values[:, classes], axis=0) != 0
     # A label is also shared if it mostly stays the same, whatever its codes.
@@ -96,9 +100,32 @@ def _judge_neighbours(
     fitted = shared[classes] & ~np.isin(classes, sorting.keys)
     classes, n_runs = classes[fitted], 1 + int(moves[:, fitted].any(1).sum())
     residuals = _residuals(table, y, sorting, shared, classes, n_runs)
+    correlation, targets = _test_neighbours(residuals, adjacent)
+    return Verdict("block", correlation, targets) if targets else None
+
+
+def _fitted_sorting(
+    table: Columns, sortings: list[Sorting], shared: np.ndarray, adjacent: np.ndarray
+) -> Sorting:
+    """The finest sorting, unless it is a calendar: a grid along which other measurements drift."""
+    finest = sortings[-1]
+    if not finest.is_saturated:
+        return finest
+    coarser = [own for own in sortings if not own.is_saturated][-1]
+    others = np.setdiff1d(np.flatnonzero(shared & ~table.is_label), finest.keys)
+    values = table.values[:, others]
+    # What the innermost factors decide belongs to the grid, if their cells recur to show it.
+    cells = dense(fingerprints([table.values[:, key] for key in finest.keys[-2:]]))
+    first = np.unique(cells, return_index=True)[1]
+    if 2 * len(first) <= len(cells):
+        values = values[:, (values != values[first[cells]]).any(0)]
+    drift = _rescaled(coarser.residuals(_standardised(values)))
+    return coarser if _test_neighbours(drift, adjacent)[1] else finest
+
+
+def _test_neighbours(residuals: np.ndarray, adjacent: np.ndarray) -> tuple[float, list[int]]:
     partners = np.roll(residuals, 1, axis=0) * adjacent[:, None]
-    correlation, targets = _test(residuals, partners, adjacent.astype(int))
-    return Verdict("block" if targets else "row", correlation, targets)
+    return _test(residuals, partners, adjacent.astype(int), _FALSE_ALARMS)
 
 
 def _find_copies(table: Columns, targets: np.ndarray, whole: bool) -> Ties | None:
@@ -111,7 +138,8 @@ def _find_copies(table: Columns, targets: np.ndarray, whole: bool) -> Ties | Non
     if not len(varying) or table.n_values.max() == len(targets):
         return None
     targets = targets[:, :_COPIED_COLUMNS]
-    if not (found := find_ties(Columns.of(targets, np.zeros(targets.shape[1], bool)))):
+    width = targets.shape[1]
+    if not (found := find_ties(Columns.of(targets, np.zeros(width, bool), np.full(width, -1)))):
         return None
     cells, equal = (dense(fingerprints(list(own.T))) for own in (table.values, targets))
     sets = crossed(cells, equal)
@@ -153,7 +181,12 @@ def _residuals(
         x = _design(table, chosen)
         norms, x = squares(x), sorting.residuals(x)
         y = y - x @ least_squares(x.T @ x, x.T @ y, norms, DEPENDENT)
-    return y / np.sqrt(squares(y) / len(y) + _MISFIT)
+    return _rescaled(y)
+
+
+def _rescaled(residuals: np.ndarray) -> np.ndarray:
+    """The residuals of standardised columns, with a variance of about 1 unless next to none."""
+    return residuals / np.sqrt(squares(residuals) / len(residuals) + _MISFIT)
 
 
 def _design(table: Columns, chosen: np.ndarray) -> np.ndarray:
@@ -165,12 +198,13 @@ def _design(table: Columns, chosen: np.ndarray) -> np.ndarray:
 
 
 def _test(
-    residuals: np.ndarray, partners: np.ndarray, n_partners: np.ndarray
+    residuals: np.ndarray, partners: np.ndarray, n_partners: np.ndarray, false_alarms: float
 ) -> tuple[float, list[int]]:
     """The correlation of partners, and the columns that show it most; none, if it may be chance.
 
-    `partners` (n, m) has the sum of each row's `n_partners`. The columns are tested pooled, and
-    then, with a limit that allows for their number, one by one and in parts of the table.
+    `partners` (n, m) has the sum of each row's `n_partners`. The columns are tested pooled,
+    with this bound on `false_alarms`. Then they are tested one by one and in parts of the table,
+    with a limit that allows for the number of those tests.
     """
     n, m = residuals.shape
     starts = np.unique(np.arange(_PARTS) * n // _PARTS)
@@ -187,9 +221,9 @@ def _test(
     total, n_pairs, n_rows = summed(products), summed(n_partners[:, None]), summed(paired)
     # A sparse column's products are all small where it is silent, so their spread has a floor.
     z = total / np.sqrt(np.maximum(summed(products**2), np.maximum(n_pairs, 1) * pooled))
-    n_tests = np.full(z.shape, z.size)
-    n_tests[0, 0] = 1
-    certain = z > np.sqrt(2 * np.log(n_tests / _FALSE_ALARMS))
+    bounds = np.full(z.shape, _FALSE_ALARMS / z.size)
+    bounds[0, 0] = false_alarms
+    certain = z > np.sqrt(-2 * np.log(bounds))
     shown = certain & (total > _LEAST_CORRELATION * n_rows * pooled)
     correlation = np.clip(total / (np.maximum(n_pairs, 1) * pooled), -1, 1)
     if not shown.any():

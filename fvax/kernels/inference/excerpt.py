@@ -43,11 +43,12 @@ class Columns:
 
     values: np.ndarray  # (row, column) finite
     is_label: np.ndarray
+    basis: np.ndarray  # shared by columns that may be curves of one source; -1 for the others
     n_values: np.ndarray  # that are distinct
     is_spread: np.ndarray  # no value fills half of the rows, as 0 does in a sparse code
 
     @classmethod
-    def of(cls, values: np.ndarray, is_label: np.ndarray) -> "Columns":
+    def of(cls, values: np.ndarray, is_label: np.ndarray, basis: np.ndarray) -> "Columns":
         """A missing number becomes a value of its own, below the others."""
         if np.isnan(values.sum()):
             below = np.nan_to_num(np.fmin.reduce(values)) - 1
@@ -62,7 +63,7 @@ class Columns:
         ordered = np.sort(values.T[tied])
         n_values[tied] = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(1)
         is_spread[tied] = (ordered[:, n // 2 :] != ordered[:, : n - n // 2]).all(1)
-        return cls(values, is_label, n_values, is_spread)
+        return cls(values, is_label, basis, n_values, is_spread)
 
     @cached_property
     def centred(self) -> np.ndarray:

@@ -11,8 +11,8 @@ from fvax.kernels.tolerances import AGREEMENT
 
 # A curve is a parabola in each of so many pieces: enough for an effect, too few to follow a series.
 _PIECES = 16
-# A piece has about this many rows or more, so that its three terms take a tenth of their noise.
-_PIECE_ROWS = 32
+# A piece has about this many rows or more, so that its three terms leave most of their noise.
+_PIECE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Sorting:
     keys: list[int]
     runs: np.ndarray  # (row,) ascending dense codes
     along: np.ndarray | None = None  # (row,) the last key, if it is continuous
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether its runs are so short that their means take most of what the rows hold."""
+        return bool(self.keys) and 2 * (self.runs[-1] + 1) > len(self.runs)
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """(row, column) values less each run's mean, and its parabola in a continuous key."""
@@ -47,31 +52,41 @@ class Sorting:
         return values - term * reciprocal(norm, norm > 0) * self._means(values * term)
 
 
-def find_sorting(table: Columns) -> Sorting:
-    """Each key is in order within the runs of the keys before it. A grid ends in runs of a row."""
-    x, keys = table.values, []
+def find_sorting(table: Columns) -> list[Sorting]:
+    """The sorting by no key, then by one more at a time. A grid ends in runs of one row.
+
+    Each key is in order within the runs of the keys before it.
+    """
+    x, keys = table.values, list[int]()
     rises, falls = x[1:] > x[:-1], x[1:] < x[:-1]
-    within = outer = np.ones(len(x) - 1, bool)
     n_rises, n_falls = rises.sum(0), falls.sum(0)
     is_class = table.is_label | (table.n_values <= FEW_CODES)
+    within = np.ones(len(x) - 1, bool)
+    found = [Sorting([], _runs(within))]
     while True:
         n_moves = n_rises + n_falls
         in_order = (n_rises == 0) | (n_falls == 0)
-        # Classes may come in any order, so long as none comes back.
-        most_moves = (table.n_values - 1) * (len(x) - within.sum())
-        possible = np.flatnonzero((n_moves > 0) & (in_order | is_class & (n_moves <= most_moves)))
+        # Classes may come in any order if none comes back, and so may values that recur by run.
+        recurs = (table.n_values <= MAX_LEVELS) & (n_moves > table.n_values)
+        once = (is_class | recurs) & (n_moves <= (table.n_values - 1) * (len(x) - within.sum()))
+        possible = np.flatnonzero((n_moves > 0) & (in_order | once))
         for key in possible[np.argsort(n_moves[possible], kind="stable")]:
             moves = within & (rises[:, key] | falls[:, key])
             if in_order[key] or _never_returns(x[:, key], within, moves):
                 break
         else:
-            break
-        keys.append(int(key))
-        outer, within = within, within & ~moves
+            return found
+        # A number that takes the same values along another one is a factor, however fine.
+        is_factor = not is_class[keys].all() and 2 * table.n_values[key] <= n_moves[key]
+        is_factor |= is_class[key] or table.n_values[key] <= min(MAX_LEVELS, len(x) // 2)
+        keys = [*keys, int(key)]
+        found.append(
+            Sorting(keys, _runs(within & ~moves))
+            if is_factor
+            else Sorting(keys, _pieces(x[:, key], _runs(within)), x[:, key])
+        )
+        within = within & ~moves
         n_rises, n_falls = n_rises - rises[moves].sum(0), n_falls - falls[moves].sum(0)
-    if keys and not is_class[key] and table.n_values[key] > min(MAX_LEVELS, len(x) // 2):
-        return Sorting(keys, _pieces(x[:, key], _runs(outer)), x[:, key])
-    return Sorting(keys, _runs(within))
 
 
 def _runs(joined: np.ndarray) -> np.ndarray:

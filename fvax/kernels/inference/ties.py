@@ -14,6 +14,8 @@ _FEWEST_PAIRS = 10
 _COMPARED_PAIRS = 1024
 # Unrelated values turn at two steps in three. A curve turns at fewer than this share of them.
 _CURVE_TURNS = 0.25
+# More columns than this are not taken for the basis of one source.
+_WIDEST_BASIS = 8
 # To bound the work: the columns that sets are grown from or curves drawn along, and the sets kept.
 _TRIED_COLUMNS, _KEPT = 64, 4
 
@@ -106,6 +108,11 @@ def _grow(codes: np.ndarray, start: int, measured: np.ndarray, chance: np.ndarra
 def _on_one_curve(table: Columns, ties: Ties) -> bool:
     """Whether the measurements are curves of one of them, as age squared is of age."""
     values = table.values[np.ix_(ties.first_rows, ties.measured)]
+    bases = table.basis[ties.measured]
+    if len(bases) <= _WIDEST_BASIS and bases.min() == bases.max() >= 0:
+        return True
+    if len(bases) <= _WIDEST_BASIS and np.allclose((values**2).mean(1), 0.5):  # sines and cosines
+        return True
     for axis in np.flatnonzero(table.n_values[ties.measured] == ties.count)[:_TRIED_COLUMNS]:
         steps = np.sign(np.diff(values[values[:, axis].argsort()], axis=0))
         if (steps[1:] * steps[:-1] < 0).sum(0).max() <= _CURVE_TURNS * ties.count:
