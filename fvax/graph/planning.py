@@ -86,7 +86,7 @@ def settle(
         _judge, tables, asked.is_label, asked.basis, latent, weighed, static.n_rows
     )
     if len(rows) == static.n_rows:
-        marks = [step(_mark_rows, verdict, tables, weighed)]
+        marks: list[Lazy] = [step(_mark_rows, verdict, tables, weighed)]
     else:
         marks = _scan(graph, verdict, asked.tables, weights)
     plan = graph.call(_choose_plan, static, asked.replicates, asked.repeated, verdict, marks)

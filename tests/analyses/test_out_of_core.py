@@ -101,7 +101,7 @@ def test_subjects_are_found_in_arrays_that_a_cluster_holds(small_slabs):
     distributed = pytest.importorskip("distributed")
     y, x = long_table(True, 8000)
     options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.Client(processes=False, **options):
+    with distributed.Client(processes=False, protocol="tcp://", **options):
         held = da.from_array(y, (1500, 1)).persist(), da.from_array(x, (1100, 2)).persist()
         ds = fvax.decompose(*held)[["r2_fold", "n_units"]].compute()
     assert ds.n_units == 300

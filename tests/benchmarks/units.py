@@ -1,6 +1,7 @@
 """How often `cv="auto"` finds the unit, and how often it joins independent rows.
 
 Run `python -m tests.benchmarks.units [trials] [first seed]`. Each trial draws its own sizes.
+The rule was developed on seeds under 20, and without the designs that are marked as new.
 """
 
 import itertools
@@ -13,6 +14,10 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import fvax
+from fvax.kernels.inference.dependence import judge_rows
+from fvax.kernels.inference.excerpt import Columns
+from tests.benchmarks.baselines import workload
+from tests.benchmarks.harness import seconds
 
 
 def frame(values):
@@ -155,6 +160,42 @@ def heavy(rng):
     return scale * noise(rng, n), scale * noise(rng, n)
 
 
+def sessions(rng):
+    """Subjects measured once and once more at each session, beside counts that follow them."""
+    who = visits(rng)
+    session = 3 * who + rng.integers(3, size=len(who))
+    y, x = measured(rng, who, 2)
+    count = rng.poisson(rng.uniform(20, 200, who.max() + 1)[who])
+    return y, x.assign(room=rng.normal(size=session.max() + 1)[session], count=count)
+
+
+def heavy_subjects(rng):
+    who = visits(rng)
+    y = rng.standard_t(2, (who.max() + 1, 10))[who] + rng.standard_t(2, (len(who), 10))
+    return y, rng.lognormal(size=(who.max() + 1, 3)).round(1)[who]
+
+
+def seasonal(rng):
+    y, x = series(rng, 0.7)
+    phase = np.arange(len(y)) % 12
+    return y + np.sin(phase * np.pi / 6)[:, None], frame(x).assign(month=pd.Categorical(phase))
+
+
+def falling_grid(rng):
+    """A random half of a grid with uneven steps, of which some fall."""
+    steps = [np.sort(rng.normal(size=rng.integers(4, 12)))[:: rng.choice([-1, 1])] for _ in "abcd"]
+    x = np.array(list(itertools.product(*steps)))
+    x = x[rng.random(len(x)) < 0.5]
+    return curved(rng, x, 0.02), x
+
+
+def sorted_by_ratings(rng):
+    n = rng.integers(300, 4000)
+    x = (rng.normal(size=(n, 1)) + rng.normal(size=(n, 4)) + 4).round().clip(1, 7)
+    x = x[np.lexsort(x.T[:2])]
+    return curved(rng, x, 0.7), x
+
+
 def plain(rng, fewest, most):
     n = rng.integers(fewest, most)
     return noise(rng, n), rng.normal(size=(n, 3))
@@ -175,6 +216,8 @@ DESIGNS = {
         "Beside strong row-level columns, float32": beside_row_level,
         "Duplicated rows": copies,
         "Duplicated rows, labels only": lambda rng: copies(rng, labels=True),
+        "Subjects, sessions and counts (new)": sessions,
+        "Heavy-tailed subjects, rounded measurements (new)": heavy_subjects,
     },
     "block": {
         "AR(1) at 0.5": lambda rng: series(rng, 0.5),
@@ -183,6 +226,7 @@ DESIGNS = {
         "A series in the last 2,000 of 30,000 rows": late_series,
         "A series in one latent column": one_slow_column,
         "Runs whose features are noisy copies": noisy_copies,
+        "A seasonal series with its month (new)": seasonal,
     },
     "row": {
         "Sorted grid": grid,
@@ -193,6 +237,8 @@ DESIGNS = {
         "Correlated counts, curved effect": correlated_counts,
         "Token, length and frequency": tokens,
         "Repeated stimuli that the features explain": stimuli,
+        "Half of an uneven grid (new)": falling_grid,
+        "Sorted by two of four ratings (new)": sorted_by_ratings,
         "Sparse codes": sparse,
         "Jointly Cauchy": heavy,
         "Gaussian, 8 to 50 rows": lambda rng: plain(rng, 8, 50),
@@ -209,6 +255,21 @@ def unit_of(y, x):
         return ds.resampling_unit.variable.compute(scheduler="synchronous").item()
 
 
+def judged(y, x):
+    """The unit of a short table of numbers, from the kernel alone."""
+    table = Columns.of(x, np.zeros(x.shape[1], bool), np.full(x.shape[1], -1))
+    return judge_rows(table, y, np.arange(len(y)) > 0, whole=True).unit
+
+
+def rare_alarms(seeds):
+    print(f"\n| Independent rows | False alarms in {len(seeds):,} |\n|---|---|")
+    for name in ("Gaussian", "Jointly Cauchy", "Repeated stimuli"):
+        for own, design in DESIGNS["row"].items():
+            if own.startswith(name):
+                count = sum(judged(*design(np.random.default_rng(s))) != "row" for s in seeds)
+                print(f"| {own} | {count} |", flush=True)
+
+
 def main(trials=100, first_seed=10_000):
     print("| Design | Right unit | Row | Subject | Block |\n|---|---|---|---|---|")
     for unit, designs in DESIGNS.items():
@@ -217,6 +278,9 @@ def main(trials=100, first_seed=10_000):
             found = Counter(unit_of(*design(np.random.default_rng(seed))) for seed in seeds)
             rates = " | ".join(f"{found[own] / trials:.0%}" for own in ("row", "subject", "block"))
             print(f"| {name} | {unit} | {rates} |", flush=True)
+    rare_alarms(range(first_seed, first_seed + 20 * trials))
+    y, x, _ = workload(800, 32, [30] * 8)
+    print(f"\n800 rows, 32 targets, 240 features: {1e3 * seconds(lambda: judged(y, x), 50):.1f} ms")
 
 
 if __name__ == "__main__":

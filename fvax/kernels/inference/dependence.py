@@ -217,7 +217,8 @@ def _test(
     products, paired = residuals * partners, n_partners[:, None] > 0
     # The first column pools the others.
     products = np.column_stack([products.sum(1), products])
-    pooled = np.append(max(np.count_nonzero(squares(residuals) > AGREEMENT), 1), np.ones(m))
+    pooled = np.ones(1 + m)
+    pooled[0] = max(int((squares(residuals) > AGREEMENT).sum()), 1)
     total, n_pairs, n_rows = summed(products), summed(n_partners[:, None]), summed(paired)
     # A sparse column's products are all small where it is silent, so their spread has a floor.
     z = total / np.sqrt(np.maximum(summed(products**2), np.maximum(n_pairs, 1) * pooled))

@@ -74,7 +74,7 @@ class Columns:
         """The sums of squares of the centred columns."""
         return squares(self.centred)
 
-    def codes(self, column: int) -> np.ndarray:
+    def codes(self, column: int | np.integer) -> np.ndarray:
         return dense(self.values[:, column])
 
 
