@@ -39,7 +39,7 @@ class DroppedRowsWarning(FvaxWarning):
 
 
 class DependentRowsWarning(FvaxWarning):
-    """Neighbouring rows are alike, so they were resampled in contiguous blocks."""
+    """Tied or neighbouring rows are alike, so they were resampled as subjects or in blocks."""
 
 
 class TooFewUnitsWarning(FvaxWarning):

@@ -46,7 +46,7 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     encodings = [(_encoding(bank.features), bank.plain) for bank in fitted]
     sample = open_sample(
         study,
-        [designs[base], *designs],
+        designs,
         kind,
         list(study.ladder),
         encodings,

@@ -47,7 +47,7 @@ def layout_of(study: Study, bank: Bank, subjects: int | None) -> Layout:
 def open_sample(
     study: Study, designs: Sequence[Design], *determinants: object, repeated: bool = True
 ) -> Sample:
-    """The rows, folds and directions that `designs` share; cv="auto" inspects the first.
+    """The rows, folds and directions that `designs` share.
 
     `determinants` are all else that decides the analysis's tasks. `repeated` lets few rows have
     their folds repeated.

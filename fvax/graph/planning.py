@@ -65,14 +65,9 @@ class Resampling:
 def settle(
     graph: Graph,
     resampling: Resampling,
-    parts: Sequence[Matrix],
-    codes: Sequence[Matrix],
     targets: Matrix,
 ) -> tuple[Lazy, dict[str, Quantity]]:
-    """The plan, and the variables that say how it was chosen.
-
-    The rows are judged by the tables as they were given, not by the encoded `parts` and `codes`.
-    """
+    """The plan, and the variables that say how it was chosen."""
     static, asked = resampling.plan, resampling.inspection
     if asked is None:
         return graph.constant(static), _facts(static.unit, np.nan, "")
@@ -202,16 +197,16 @@ def _choose_plan(
         return static
     if verdict.unit == "block":
         return make_plan("block", n_rows, n_folds, seed, replicates)
-    # The plan is made for the slabs' lists of subjects, so that a row costs only its shard.
+    # The plan is made for the slabs' lists of subjects, so that a row costs only its position.
     codes = dense(np.concatenate([subjects for subjects, _ in marks]))
     positions, count = subject_positions(codes, seed, shuffle=True), int(codes.max()) + 1
     plan = make_plan("subject", n_rows, min(n_folds, count), seed, replicates, positions, repeated)
-    by_slab = np.split(plan.shards(0, len(codes)), np.cumsum([len(own) for own, _ in marks])[:-1])
-    shards = [np.insert(own, 0, 0)[at] for own, (_, at) in zip(by_slab, marks, strict=True)]
+    by_slab = np.split(np.asarray(plan.subjects), np.cumsum([len(own) for own, _ in marks])[:-1])
+    by_row = [np.insert(own, 0, 0)[at] for own, (_, at) in zip(by_slab, marks, strict=True)]
     # The result has its folds already. Subjects that are fewer are held out again in turn.
     folds = np.arange(n_folds) % len(plan.test)
     test, train = plan.test[folds], plan.train[folds]
-    return replace(plan, test=test, train=train, row_shards=np.concatenate(shards))
+    return replace(plan, test=test, train=train, subjects=np.concatenate(by_row))
 
 
 def _describe(verdict: Verdict, plan: Plan, columns: np.ndarray, latent: np.ndarray) -> str:

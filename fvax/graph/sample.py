@@ -109,12 +109,9 @@ class Sample:
         resampling: Resampling,
         designs: Sequence[Design],
     ) -> None:
-        """The first of `designs` is the one inspected for dependent rows."""
         self.graph, self.targets = graph, targets
         self.weights, self.resampling = weights, resampling
-        self.plan, self.unit_facts = settle(
-            graph, resampling, designs[0].parts, designs[0].codes, targets.values
-        )
+        self.plan, self.unit_facts = settle(graph, resampling, targets.values)
         # Each chunk's (encoder, latent, direction) loadings, which the first summary decides.
         self.loadings: list[Lazy] = []
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}

@@ -31,8 +31,7 @@ class Study:
     row_labels: pd.Index  # or, if no input has any, the rows' places in the inputs
     n_dropped: int  # rows left out for missing values
     options: Options
-    # The encoded features. `cv="auto"` inspects the rows against these.
-    bank: Bank | None = None
+    bank: Bank | None = None  # the encoded features
     pairs: tuple[tuple[int, int], ...] = ()  # the sources of each interaction
     ladder: dict[int, Bank] = field(default_factory=dict)  # the bank of each level
     settings: dict[str, Any] = field(default_factory=dict)  # for the result to record

@@ -9,8 +9,8 @@ from fvax.kernels.tolerances import NO_SHARE
 
 Arrays = Mapping[str, np.ndarray]
 
-# Strict, since a result has many directions. A group has two chances: early, and late.
-_DIRECTION_LEVEL, _GROUP_LEVEL = 1e-3, 2e-3
+# Strict, since a result has many directions, and each has many groups.
+_LEVEL = 1e-3
 
 
 def significant(figures: Arrays, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,18 +25,18 @@ def significant(figures: Arrays, ranks: np.ndarray) -> tuple[np.ndarray, np.ndar
         own = np.fmin.reduce(figures["parts_p"], axis=2)
     else:
         own = _implied_by_group(figures, ranks)
-    passed = own < _GROUP_LEVEL
+    passed = own < _LEVEL
     if "parts_p" in figures and "r2_p" not in figures:
         whole = np.where(passed.any(1), whole, 1)
     # A narrow group can stand out where wide ones drown the test of the whole bank.
-    real = (whole < _DIRECTION_LEVEL) | (own < _DIRECTION_LEVEL / (2 * len(ranks))).any(1)
+    real = (whole < _LEVEL) | (own < _LEVEL / (2 * len(ranks))).any(1)
     return real, passed & real[:, None]
 
 
 def covariates_explain(figures: Arrays) -> np.ndarray:
     """(direction,)."""
     gain, rank = figures["covariate_r2"], figures["coalition_rank"][0]
-    return _implied(figures, gain, 1 - gain, rank, rank) < _DIRECTION_LEVEL
+    return _implied(figures, gain, 1 - gain, rank, rank) < _LEVEL
 
 
 def _implied_whole(figures: Arrays) -> np.ndarray:

@@ -38,7 +38,7 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     """Name each direction after its leading groups, and their leading features with signs.
 
     Percentages are adjusted shares, or held-out ones where no adjustment exists. A group is named
-    only if its `alone_p` or `unique_p` is under 0.002. A direction that cannot be told from noise
+    only if its `alone_p` or `unique_p` is under 0.001. A direction that cannot be told from noise
     is "unexplained", unless the covariates explain it. One that does not vary is "constant". A lazy
     result is computed as far as names need.
 

@@ -359,7 +359,7 @@ def test_rows_sorted_by_their_label_stay_shuffled(names):
 def test_measurements_that_recur_within_subjects_do_not_hide_them():
     y, x, _ = oracles.repeated_measures(np.random.default_rng(0), [40] * 20, 19)
     ds = fit(y, x, ["all"] * 19)
-    assert ds.resampling_unit == "block" and ds.global_ceiling > 0.4
+    assert ds.resampling_unit == "subject" and ds.global_ceiling > 0.4
     assert ds.global_ceiling_cv < 0.05 and ds.global_alone_cv < 0.05
     assert_allclose(ds.null_ceiling, ds.global_ceiling, atol=0.05)
 

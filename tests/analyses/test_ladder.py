@@ -183,7 +183,7 @@ def unrelated(design, seed):
         return y, x, {"weights": rng.lognormal(size=800)}, "row"
     y, x, subjects = oracles.repeated_measures(rng, rng.integers(4, 17, 80), 5)
     if design == "stored in order":
-        return y, x, {}, "block"
+        return y, x, {}, "subject"
     order = rng.permutation(len(y))
     options = {"subjects": subjects[order], "cv": GroupKFold(5) if design == "splitter" else "auto"}
     return y[order], x[order], options, "subject"

@@ -176,7 +176,7 @@ def main(parts=(on_independent_rows, on_uneven_units, on_dependent_rows)):
     dask.config.set(scheduler="synchronous")
     fvax.set_progress(False)
     for part in parts:
-        part(range(7000, 7030))
+        part(range(8000, 8030))
 
 
 if __name__ == "__main__":
