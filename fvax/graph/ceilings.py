@@ -74,10 +74,9 @@ def ceiling_quantities(
 
     cells = graph.call(ceilings.geometry, tallied[0], labelled)
     figures |= {field.name: [attribute(cells, field.name)] for field in fields(ceilings.Geometry)}
-    by_chance = total(each(ceilings.chance, split, by_shard, plan, labelled))
-    floor = step(
-        ceilings.null_ceiling, total(figures["ceiling"]), by_chance, cells, by_shard[0], plan
-    )
+    lone = each(ceilings.in_lone_cells, split, by_shard, plan, labelled)
+    totals = map(total, (figures["ceiling"], figures["ceiling_adj"], lone))
+    floor = step(ceilings.null_ceiling, *totals, cells, by_shard[0], plan)
     chunks = [replace(chunk, whole=own) for chunk, own in zip(bare, whole, strict=True)]
     quantities = {name: Quantity.of(*blocks) for name, blocks in figures.items()}
     quantities |= {"null_ceiling": Quantity.of(floor)} | sample_facts(sample, chunks)

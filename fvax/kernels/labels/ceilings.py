@@ -115,42 +115,39 @@ def adjusted(
     return found
 
 
-def chance(
+def in_lone_cells(
     families: Sequence[Tally], summary: Summary, plan: Plan, labelled: np.ndarray
 ) -> np.ndarray:
-    """(direction, group, 2): the jackknife's ceiling, and the part of it that rests on lone cells.
+    """The part of the ceiling that rests on cells within one part of the units, beyond a row each.
 
-    A cell that lives in one part of the units goes with that part, so the jackknife cannot see
-    its bias. Both are NaN where the formula serves.
+    Such a cell goes with its part, so the jackknife cannot see its bias. It is 0 without one.
     """
     scale = _inverse(variances(summary))
-    found = np.full((len(scale), len(labelled), 2), np.nan)
+    found = np.zeros((len(scale), len(labelled)))
     if formula_holds(summary, plan):
         return found
-    kept = [summary.subset(~part) for part in plan.parts]
-    totals = np.array([moments.y_squares(moments.y_mean) for moments in kept])
-    scales = reciprocal(totals, totals > NO_VARIANCE * summary.total.yy)
     for group, own in zip(np.flatnonzero(labelled), families, strict=True):
         cells = _Cells(own)
         by_cell = _between(*cells.within(np.ones(plan.n_shards, bool))) * scale
-        lone, left_out = np.zeros(len(by_cell), bool), 0 * scale
-        for part, own_scale in zip(plan.parts, scales, strict=True):
-            weight, sums = cells.within(~part)
-            lone |= weight == 0
-            left_out += _between(weight, sums).sum(0) * own_scale / len(scales)
-        centre = jackknife_centre(by_cell.sum(0), left_out, len(scales))
-        found[:, group] = np.stack([centre, by_cell[lone].sum(0)], axis=1)
+        lone = np.any([cells.within(~part)[0] == 0 for part in plan.parts], axis=0)
+        spare = max(float(summary.total.count) - len(by_cell), 1)
+        found[:, group] = by_cell[lone].sum(0) - lone.sum() * (1 - by_cell.sum(0)) / spare
     return found
 
 
 def null_ceiling(
-    ceiling: np.ndarray, by_chance: np.ndarray, cells: Geometry, summary: Summary, plan: Plan
+    ceiling: np.ndarray,
+    ceiling_adj: np.ndarray,
+    lone: np.ndarray,
+    cells: Geometry,
+    summary: Summary,
+    plan: Plan,
 ) -> np.ndarray:
-    """(encoder, group), from the variance-weighted totals of the ceiling and of `chance`."""
+    """(encoder, group), from the variance-weighted totals of the three above."""
     n_rows, formula = summary.total.count, np.asarray(formula_holds(summary, plan))
     rank = spent_cells(cells.n_cells, cells.n_labeled, float(n_rows)) - 1
-    floor = noise_floor(ceiling, by_chance[..., 0], rank, n_rows, formula)
-    return np.clip(floor + (1 - floor) * np.nan_to_num(by_chance[..., 1]), 0, 1)
+    floor = noise_floor(ceiling, ceiling_adj, rank, n_rows, formula)
+    return np.clip(floor + np.nan_to_num(lone).clip(0), 0, 1)
 
 
 def attainment(alone: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
