@@ -51,7 +51,8 @@ class Scorer:
         if not from_whole:
             left, used = np.maximum(left - gain, 0), used + rank
         gain = np.where(gain > NO_VARIANCE * self.summary.total.yy, gain, 0)
-        test = Test(rank, self.n_rows - used, not self._names_subjects(tested), self.unit)
+        uneven = max(1 - self.summary.total.effective_count / self.n_rows, 0)
+        test = Test(rank, self.n_rows - used, not self._names_subjects(tested), self.unit, uneven)
         sums = Sums(gain, left, left**2)
         if not test.untested and rank:
             test, sums = self._against_finer(test, sums, null, tested, base.space, added)

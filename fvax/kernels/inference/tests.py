@@ -54,6 +54,7 @@ class Test:
     spare: int  # the rows' degrees of freedom after the tested columns
     by_cells: bool  # False if the columns include the units' own label: rows then stand alone
     unit: str  # "row", "subject" or "block"
+    uneven: float  # the share of the rows that unequal weights cost, by Kish's count
     # With few units: the rank and the spare freedom among their means, if any column differs there.
     between: tuple[int, int] | None = None
     nested: Nested | None = None
@@ -110,7 +111,8 @@ def p_value(
         # What was restored is only a rough measure of what the null fit took. That matters where
         # rows are related, and most over pooled directions, which do not average its error away.
         restored = np.abs(np.asarray(sums.restored))
-        margin = restored * (1 - 1 / count)
+        # Heavy rows have both the most leverage and the most variance, so they lose more than that.
+        margin = restored * (1 - 1 / count + 3 * test.uneven)
         spread = margin if test.unit == "row" else np.maximum(margin, restored / 2)
         p = np.maximum(p, _by_flips(excess - margin, variance + spread**2, third))
     elif test.by_cells:

@@ -147,7 +147,7 @@ def null_ceiling(
     n_rows, formula = summary.total.count, np.asarray(formula_holds(summary, plan))
     rank = spent_cells(cells.n_cells, cells.n_labeled, float(n_rows)) - 1
     floor = noise_floor(ceiling, ceiling_adj, rank, n_rows, formula)
-    return np.clip(floor + np.nan_to_num(lone).clip(0), 0, 1)
+    return np.clip(floor + (1 - floor) * np.nan_to_num(lone).clip(0), 0, 1)
 
 
 def attainment(alone: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
