@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from fvax.results.checks import Settings
@@ -103,8 +104,8 @@ def _read(
     for name, variable in held.items():
         own = variable.values
         if name in table and np.dtype(dtype := table[name].dtype).kind in "ib":
-            if variable.isnull().all():
+            if (masked := np.asarray(pd.isna(own))).all():
                 return None
-            own = variable.fillna(0).values.astype(dtype)
+            own = np.where(masked, 0, own).astype(dtype)
         values[name] = own[()]
     return run(check, options, values)
