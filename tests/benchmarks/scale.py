@@ -43,6 +43,10 @@ def rows():
         against = "read, and one Gram matrix"
         whole = seconds(lambda: fvax.decompose(stored.z, stored.x, LABELS).compute(), 2)
         costs("1,000,000 x 64, q = 256, from zarr; whole Dataset", whole, against, limit, 2, 1.2)
+        given = seconds(
+            lambda: fvax.decompose(stored.z, stored.x, LABELS, cv="shuffled").compute(), 2
+        )
+        costs('the same, with `cv="shuffled"`', given, against, limit, 2, 1.2)
         more = seconds(
             lambda: fvax.decompose(stored.z, stored.x, LABELS, n_bootstrap=200).compute(), 2
         )
