@@ -418,7 +418,7 @@ def test_the_ceiling_alone_runs_no_folds_and_no_regression(directions):
     with dask.config.set(scheduler=refuse):
         ds = fvax.ceilings(*clinic(3000), GROUPS, bins=3, directions=directions)
     assert all(v.chunks is not None and v.attrs["long_name"] for v in ds.data_vars.values())
-    slow = ["held_out", "r2_alone", "chance"]
+    slow = ["held_out", "r2_alone", "adjusted", "in_lone_cells"]
     for selection, expected in ((ds.ceiling, []), (ds, slow)):
         seen = []
         with Callback(pretask=lambda key, *_, seen=seen: seen.append(str(key))):
