@@ -127,10 +127,8 @@ def _check_wide(study: Study, bank: Bank) -> None:
 
 def _quantities(study: Study, bank: Bank, budget: Budget) -> dict[str, Quantity]:
     options = study.options
-    on, widths = study.group_of >= 0, bank.widths(len(study.sources))
-    by_group = np.bincount(study.group_of[on], widths[on], len(study.groups))
     quantities = budget.quantities | {
-        "n_columns": Quantity.of(by_group),
+        "n_columns": Quantity.of(study.group_widths(bank)),
         "n_features": Quantity.of(bank.width),
     }
     if options.n_bootstrap:

@@ -162,8 +162,7 @@ def contributions(
     else:
         folds = model_folds(sample, design, experiment, estimator, study.subjects)
     quantities = contribution_quantities(folds, experiment, options.chunk("fold"))
-    dimensions = np.bincount(study.group_of, bank.widths(len(study.sources)))
-    widths = np.minimum(recipe.widths, dimensions[positions])
+    widths = np.minimum(recipe.widths, study.group_widths(bank)[positions])
     quantities |= sample_facts(sample, folds.chunks) | {"n_columns": Quantity.of(widths)}
     if not study.is_wide:
         quantities |= _tests(study, bank, sample, positions, folds.summaries)
@@ -193,7 +192,7 @@ def _tests(
     study: Study, bank: Bank, sample: Sample, positions: list[int], summaries: list[Lazy] | None
 ) -> dict[str, Quantity]:
     """Groups past the point where the columns use up the rows are not even summarised."""
-    widths = np.bincount(study.group_of, bank.widths(len(study.sources)))[positions]
+    widths = study.group_widths(bank)[positions]
     n_tested = np.count_nonzero(widths.cumsum() + study.covariates.width < study.n_rows - 1)
     if n_tested < len(positions):
         bank, summaries = bank.of_sources(np.isin(study.group_of, positions[:n_tested])), None

@@ -78,6 +78,11 @@ class Study:
                     made.setdefault((self.group_of[j], mark.source), []).append(column)
         return bank.other_levels + [np.array(own) for own in made.values() if len(own) > 1]
 
+    def group_widths(self, bank: Bank) -> np.ndarray:
+        """(group,) the columns that each has of the bank, counting coded levels."""
+        on, widths = self.group_of >= 0, bank.widths(len(self.sources))
+        return np.bincount(self.group_of[on], widths[on], len(self.groups))
+
     def penalised(self, bank: Bank) -> np.ndarray:
         """The group of each column that the ridge has: the bank's, references, coded levels."""
         unlisted = [bank.origin[own[0]] for own in self.other_levels(bank)[len(bank.referenced) :]]
