@@ -88,6 +88,11 @@ def test_a_null_is_seldom_rejected_and_seldom_named(design):
     assert found["worst test, at 5%"] <= 0.085 and found["named"] <= 0.01 and not found["NaN"]
 
 
+def test_heavy_tails_that_the_bank_shares_are_seldom_taken_for_signal():
+    found = level(NULLS["jointly t5; n = 400, 30 + 60"], range(900, 905))
+    assert found["worst test, at 5%"] <= 0.11 and found["named"] <= 0.01
+
+
 def test_power_is_near_that_of_the_f_test():
     found = power(900, 800, [40, 10])
     assert 0.3 < found["F test"] - 0.05 < found["fvax"] <= found["F test"]

@@ -97,6 +97,7 @@ NULLS = {
     "heteroscedastic; n = 400, 1 + 10 + 30": independent(400, [1, 10, 30], "heteroscedastic"),
     "heteroscedastic; n = 60, 1 + 3": independent(60, [1, 3], "heteroscedastic"),
     "jointly t5; n = 400, 30 + 60": independent(400, [30, 60], "jointly t5"),
+    "jointly t5; n = 1,000, 50 + 200": independent(1000, [50, 200], "jointly t5"),
     "lognormal weights; n = 500, 2 + 10": independent(500, [2, 10], "weighted"),
     "lognormal weights; n = 900, 3 + 18": independent(900, [3, 18], "weighted"),
     "sparse targets; n = 2,000, 100 Zipf levels": sparse(2000, 100),
@@ -120,14 +121,15 @@ NULLS = {
 
 # The rules were shaped on the designs above. These were first run once they were fixed.
 FRESH = {
-    "Gaussian; n = 350, 2 + 9 + 70 columns": independent(350, [2, 9, 70], "Gaussian"),
-    "heteroscedastic; n = 120, 3 + 12": independent(120, [3, 12], "heteroscedastic"),
-    "heteroscedastic; n = 1,500, 1 + 45": independent(1500, [1, 45], "heteroscedastic"),
-    "jointly t5; n = 800, 4 + 14": independent(800, [4, 14], "jointly t5"),
-    "jointly t5; n = 350, 25 + 45": independent(350, [25, 45], "jointly t5"),
-    "lognormal weights; n = 1,300, 5 + 24": independent(1300, [5, 24], "weighted"),
-    "lognormal weights; n = 220, 1 + 9": independent(220, [1, 9], "weighted"),
-    "sparse targets; n = 1,400, 50 Zipf levels": sparse(1400, 50),
+    "Gaussian; n = 430, 2 + 11 + 80 columns": independent(430, [2, 11, 80], "Gaussian"),
+    "heteroscedastic; n = 90, 2 + 8": independent(90, [2, 8], "heteroscedastic"),
+    "heteroscedastic; n = 1,100, 1 + 36": independent(1100, [1, 36], "heteroscedastic"),
+    "jointly t5; n = 650, 5 + 16": independent(650, [5, 16], "jointly t5"),
+    "jointly t5; n = 300, 22 + 40": independent(300, [22, 40], "jointly t5"),
+    "jointly t5; n = 1,200, 45 + 170": independent(1200, [45, 170], "jointly t5"),
+    "lognormal weights; n = 1,100, 6 + 40": independent(1100, [6, 40], "weighted"),
+    "lognormal weights; n = 180, 1 + 7": independent(180, [1, 7], "weighted"),
+    "sparse targets; n = 1,700, 70 Zipf levels": sparse(1700, 70),
     "8 uneven subjects": clustered(8, 50, 1, 0.7),
     "15 subjects": clustered(15, 12, 3),
     "26 uneven subjects": clustered(26, 20, 3, 0.9),
@@ -180,7 +182,7 @@ def power(seed, n, widths, m=2000):
     return {"fvax": (ds.unique_p < 0.05).mean().item(), "F test": (by_f < 0.05).mean()}
 
 
-def main(first_seed=6000, n_seeds=25):
+def main(first_seed=7000, n_seeds=25):
     warnings.simplefilter("ignore", fvax.FvaxWarning)
     dask.config.set(scheduler="synchronous")
     fvax.set_progress(False)

@@ -73,7 +73,7 @@ class CellScores:
         means = self.constants @ self.columns * related
         within = between = np.ones((len(means), 1, 1))
         if not self.few:
-            within, between = self._scales(left, own, means)
+            within, between = self._scales(left, own, means, related)
         levels = _LevelScores(base, self.coded, self.constants, self.unit) if self.coded else None
         width = self.columns.shape[1] + (len(levels.at) if levels else 0)
         step = max(_BATCH // (len(self.used) * max(width, len(self.used) // 8) * n_encoders), 1)
@@ -121,7 +121,7 @@ class CellScores:
         return turned[:, :count], turned[:, count:]
 
     def _scales(
-        self, left: np.ndarray, own: np.ndarray | None, means: np.ndarray
+        self, left: np.ndarray, own: np.ndarray | None, means: np.ndarray, related: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """(cell, 1, 1) The null fit has taken up part of each score, and these put it back.
 
@@ -152,6 +152,12 @@ class CellScores:
                 fitted += sign * (means * apart).sum(1)
         leverage = np.array([fitted * reciprocal(norms, norms > AGREEMENT), constant])
         within, between = (1 - leverage.clip(0, _MOST_LEVERAGE))[..., None, None] ** -0.5
+        if not related:
+            # Rows of more than the mean leverage tend to be those of more variance too, as under
+            # heavy tails or uneven weights, and then lose more (compare HC4: Cribari-Neto 2004).
+            rank = base.rank - (0 if own is None else self.added.shape[1])
+            typical = min(rank / float(base.space.summary.total.count), _MOST_LEVERAGE)
+            within *= within**2 * (1 - typical)
         return within, between
 
 

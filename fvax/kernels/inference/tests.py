@@ -111,8 +111,8 @@ def p_value(
         # What was restored is only a rough measure of what the null fit took. That matters where
         # rows are related, and most over pooled directions, which do not average its error away.
         restored = np.abs(np.asarray(sums.restored))
-        # Heavy rows have both the most leverage and the most variance, so they lose more than that.
-        margin = restored * (1 - 1 / count + 3 * test.uneven)
+        # Heavy units have both the most leverage and the most variance, so they lose more.
+        margin = restored * (1 - 1 / count + 3 * test.uneven * (test.unit != "row"))
         spread = margin if test.unit == "row" else np.maximum(margin, restored / 2)
         p = np.maximum(p, _by_flips(excess - margin, variance + spread**2, third))
     elif test.by_cells:
