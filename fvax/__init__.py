@@ -24,6 +24,7 @@ from fvax.exceptions import (
     FvaxWarning,
     NonlinearFeatureWarning,
     OverfitWarning,
+    OverlapWarning,
     RankDeficientWarning,
     SampleSizeWarning,
     SamplingWarning,
@@ -34,10 +35,13 @@ from fvax.exceptions import (
 from fvax.inputs.tokens import stack_tokens
 from fvax.results.compute import compute, set_progress
 from fvax.results.diagnostics import diagnostics
+from fvax.results.extremes import extremes
 from fvax.results.fdr import fdr
 from fvax.results.fractions import fractions
 from fvax.results.names import names
+from fvax.results.predict import predict
 from fvax.results.regroup import regroup
+from fvax.results.transforms import erase, inverse_transform, transform
 
 if TYPE_CHECKING:
     from fvax_widgets import explore
@@ -76,6 +80,7 @@ __all__ = [
     "FvaxWarning",
     "NonlinearFeatureWarning",
     "OverfitWarning",
+    "OverlapWarning",
     "RankDeficientWarning",
     "SampleSizeWarning",
     "SamplingWarning",
@@ -96,17 +101,22 @@ __all__ = [
     "diagnostics",
     "direction_r2",
     "encode_features",
+    "erase",
     "expand_features",
     "explore",
+    "extremes",
     "fdr",
     "fractions",
+    "inverse_transform",
     "ladder",
     "names",
     "plot",
+    "predict",
     "regroup",
     "run_experiments",
     "set_progress",
     "stack_tokens",
+    "transform",
 ]
 
 

@@ -66,6 +66,10 @@ class ConcentrationWarning(FvaxWarning):
     """A few rows or columns hold most of the latent's variance, or of a feature's."""
 
 
+class OverlapWarning(FvaxWarning):
+    """The aligned directions of different groups nearly coincide."""
+
+
 class ConstantTargetWarning(FvaxWarning):
     """A listed target does not vary, or a model or metric gave it no score. Its figures are NaN."""
 

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fvax.analyses.directions import joined, open_listed, scored_targets
 from fvax.analyses.setup import design_of, open_sample, recorded_settings
 from fvax.exceptions import Warn, warn_at_caller
 from fvax.graph.ceilings import Labelled, ceiling_quantities
 from fvax.graph.tasks import Quantity
 from fvax.inputs import Bank, Options, Study, read_study
 from fvax.inputs.labels import read_labels
-from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splits
+from fvax.inputs.options import Chunks, DirectionKind, Folds, Missing, Splits, Vectors
 from fvax.kernels.labels.alone import Part
 from fvax.kernels.summary.levels import References
 from fvax.results.assembly import assemble, feature_coords, group_coords, labels, with_totals
+from fvax.results.variables import CEILINGS
 
 
 def ceilings(
@@ -28,7 +30,8 @@ def ceilings(
     bins: Any = None,
     unlabeled: Any = None,
     categorical: Iterable[Any] | None = None,
-    directions: DirectionKind | int = "pca",
+    directions: DirectionKind | int | Vectors = "pca",
+    standardize: bool = False,
     weights: Any = None,
     subjects: Any = None,
     missing: Missing = "raise",
@@ -59,7 +62,9 @@ def ceilings(
         Columns to read as labels, exactly as spelled, and to one-hot encode for `alone`.
     missing : {"raise", "drop"}
         As in `decompose`, except that a missing label is no error and drops no row.
-    directions, weights, subjects, cv, n_folds, seed, chunks
+    directions : {"pca", "axes"}, int or matrix
+        As in `decompose`. For a budget's aligned or unexplained directions, pass its `loading`.
+    standardize, weights, subjects, cv, n_folds, seed, chunks
         As in `decompose`.
 
     Returns
@@ -83,6 +88,7 @@ def ceilings(
     """
     options = Options(
         directions=directions,
+        standardize=standardize,
         categorical=categorical,
         missing=missing,
         cv=cv,
@@ -98,6 +104,11 @@ def ceilings(
 
 def ceilings_result(study: Study, bins: Any, unlabeled: Any, warn: Warn) -> xr.Dataset:
     """The lazy ceilings of a study. Its covariates play no part."""
+    if (asked := study.options.directions) in ("aligned", "unexplained"):
+        raise ValueError(
+            f"ceilings does not find directions={asked!r} itself. Fit them with fvax.decompose, "
+            "and pass that result's own: directions=ds.loading."
+        )
     read = read_labels(study.without_covariates(), bins, unlabeled)
     study, numbers = read.study, np.arange(len(study.groups))
     assert study.bank is not None
@@ -106,9 +117,15 @@ def ceilings_result(study: Study, bins: Any, unlabeled: Any, warn: Warn) -> xr.D
         study.features.values, tuple(read.families.values()), np.isin(numbers, list(read.families))
     )
     members = _parts(study, study.bank)
-    sample = open_sample(study, [design], "ceilings", labelled, members)
+    scored = study.given and scored_targets(study, study.bank)
+    sample = open_sample(study, [design], "ceilings", labelled, members, for_totals=bool(scored))
     quantities, variances = ceiling_quantities(sample, labelled, design, members)
     quantities = with_totals("ceilings", quantities, sample, variances)
+    if scored:
+        listed = open_listed(study, sample, scored, [design])
+        sample, known = listed.sample, CEILINGS.keys() & listed.quantities.keys()
+        own = ceiling_quantities(sample, labelled, design, members)[0]
+        quantities = joined(CEILINGS, quantities, own | {n: listed.quantities[n] for n in known})
     quantities |= {"read_as": Quantity.of(read.kinds), "unlabeled_found": Quantity.of(read.marked)}
     coords = group_coords(study.groups)
     coords |= feature_coords(study.sources, labels(study.groups)[study.group_of])

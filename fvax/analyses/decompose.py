@@ -8,7 +8,16 @@ import xarray as xr
 from fvax.analyses.budgets import budget_result
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import After, Chunks, DirectionKind, Folds, Missing, Shapley, Splits
+from fvax.inputs.options import (
+    After,
+    Chunks,
+    DirectionKind,
+    Folds,
+    Missing,
+    Shapley,
+    Splits,
+    Vectors,
+)
 
 
 def decompose(
@@ -16,7 +25,8 @@ def decompose(
     features: Any,
     groups: Any = None,
     *,
-    directions: DirectionKind | int = "pca",
+    directions: DirectionKind | int | Vectors = "pca",
+    standardize: bool = False,
     categorical: Iterable[Any] | None = None,
     after: After = "auto",
     covariates: Any = None,
@@ -48,9 +58,15 @@ def decompose(
     groups : mapping, sequence or function, optional
         Feature -> group, group -> features, one label per column, or a function of a column's
         name. By default each column is a group.
-    directions : {"pca", "axes"} or int
-        Principal directions, the latent columns as they are, or this many leading principal
-        directions. Totals describe the whole space in each case.
+    directions : {"pca", "axes", "aligned", "unexplained"}, int or matrix
+        Principal directions, or with a number only the leading ones; the latent columns as they
+        are; for each group, up to three in which its share is largest, chosen on half of the units
+        and judged on the others; or the principal directions of what the features leave. A
+        (direction, latent) matrix or a dict of vectors gives your own, such as another result's
+        `loading`. Totals describe the whole space in each case.
+    standardize : bool
+        Give each latent column unit variance first. Loadings and patterns are still for the columns
+        in their own units.
     categorical : iterable, optional
         Columns of the features or the covariates to read as labels, exactly as spelled.
     after : "auto" or dict
@@ -111,6 +127,7 @@ def decompose(
     """
     options = Options(
         directions=directions,
+        standardize=standardize,
         categorical=categorical,
         after=after,
         missing=missing,

@@ -26,9 +26,17 @@ _PENALTY_SETS, _WITH_TEST_ROWS = 6, 3
 
 
 def choose_games(
-    study: Study, sample: Sample, banks: Sequence[Bank], designs: Sequence[Design], warn: Warn
+    study: Study,
+    sample: Sample,
+    banks: Sequence[Bank],
+    designs: Sequence[Design],
+    n_scored: int,
+    warn: Warn,
 ) -> Sequence[Play]:
-    """How each bank's games are played: all exactly, or all by sampling."""
+    """How each bank's games are played: all exactly, or all by sampling.
+
+    They are played for the sample's directions, and for `n_scored` more.
+    """
     n_groups, asked = len(study.groups), study.options.shapley
     if asked == "exact" and n_groups > MAX_EXACT_GROUPS:
         raise ValueError(
@@ -40,7 +48,7 @@ def choose_games(
         for bank in banks
     ]
     targets = sample.targets
-    chunks = tuple((at.stop - at.start) * targets.n_encoders for at in targets.chunks)
+    chunks = targets.chunk_sizes + (n_scored * targets.n_encoders,) * bool(n_scored)
     sizes = [Size.expected(own.widths, study.n_rows, sum(chunks)) for own in players]
 
     margins = Coalitions.stored(n_groups, 0, exact=False)
@@ -50,7 +58,7 @@ def choose_games(
     ]
     plays: Sequence[Play] = sampled
     if asked != "sampled" and n_groups <= MAX_EXACT_GROUPS:
-        stored = Coalitions.stored(n_groups, targets.chunks[-1].stop, exact=True)
+        stored = Coalitions.stored(n_groups, max(targets.directions.count, n_scored), exact=True)
         exact = [ExactPlay(own.players, stored, own.size, chunks) for own in sampled]
         forced = asked == "exact" or n_groups <= _ALWAYS_EXACT
 

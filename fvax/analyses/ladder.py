@@ -10,7 +10,16 @@ from fvax.bases.levels import LEVELS, profile_study, read_levels, with_ladder
 from fvax.bases.options import Mode, read_kinds
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
-from fvax.inputs.options import After, Chunks, DirectionKind, Folds, Missing, Shapley, Splits
+from fvax.inputs.options import (
+    After,
+    Chunks,
+    DirectionKind,
+    Folds,
+    Missing,
+    Shapley,
+    Splits,
+    Vectors,
+)
 
 
 def ladder(
@@ -24,7 +33,8 @@ def ladder(
     hurdle: Iterable[Any] | None = None,
     categorical: Iterable[Any] | None = None,
     circular: Mapping[Any, Any] | Iterable[Any] | None = None,
-    directions: DirectionKind | int = "pca",
+    directions: DirectionKind | int | Vectors = "pca",
+    standardize: bool = False,
     after: After = "auto",
     covariates: Any = None,
     weights: Any = None,
@@ -53,7 +63,9 @@ def ladder(
         Distinct and positive.
     mode, interactions, hurdle, circular
         As in `expand_features`.
-    directions, categorical, after, covariates, weights, subjects, missing, cv, n_folds
+    directions
+        As in `decompose`. Aligned and unexplained directions are found with the lowest level.
+    standardize, categorical, after, covariates, weights, subjects, missing, cv, n_folds
         As in `decompose`.
     cv_shares, n_bootstrap, ci, shapley, tolerance, seed, chunks
         As in `decompose`.
@@ -78,6 +90,7 @@ def ladder(
     """
     options = Options(
         directions=directions,
+        standardize=standardize,
         categorical=categorical,
         after=after,
         missing=missing,

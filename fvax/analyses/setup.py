@@ -10,9 +10,12 @@ from fvax.graph.sample import Design, Sample, Targets
 from fvax.graph.tasks import Graph
 from fvax.inputs import Bank, Study
 from fvax.inputs.folds import plan_resampling
-from fvax.kernels.directions import Directions, Principal
+from fvax.kernels.directions.principal import Directions
 from fvax.kernels.inference.spaces import Layout
 from fvax.kernels.summary.levels import Coding, References
+
+# Past this many columns, principal directions cost so much that only those listed are found.
+WIDE_LATENT = 1024
 
 
 def design_of(study: Study, bank: Bank) -> Design:
@@ -39,28 +42,34 @@ def layout_of(study: Study, bank: Bank, subjects: int | None) -> Layout:
     """What tests need to know of that design. `subjects` is the source that is their label."""
     sizes = {j: own.count for j, own in study.features.levels.items()}
     n_covariates = len(study.covariates.columns)
-    return Layout(
-        n_covariates, bank.origin, bank.coded, study.group_of, len(study.groups), sizes, subjects
-    )
+    groups = study.group_of, len(study.groups)
+    return Layout(n_covariates, bank.origin, bank.coded, *groups, sizes, subjects)
 
 
 def open_sample(
-    study: Study, designs: Sequence[Design], *determinants: object, repeated: bool = True
+    study: Study,
+    designs: Sequence[Design],
+    *determinants: object,
+    repeated: bool = True,
+    for_totals: bool = False,
 ) -> Sample:
     """The rows, folds and directions that `designs` share.
 
     `determinants` are all else that decides the analysis's tasks. `repeated` lets few rows have
-    their folds repeated.
+    their folds repeated. A sample that is only `for_totals` has its directions in one chunk.
     """
     latent, options = study.latent, study.options
     n_encoders = prod(len(own) for own in latent.encoders.values())
-    directions = _directions(study)
+    directions, chunk = _directions(study), options.chunk("direction")
+    if for_totals:
+        chunk = len(latent.columns)
+        directions = Directions.axes(latent.columns) if chunk > WIDE_LATENT else directions
     targets = Targets(
-        latent.values, n_encoders, latent.precision, directions, options.chunk("direction")
+        latent.values, n_encoders, latent.precision, directions, chunk, options.standardize, for_totals
     )
     resampling = plan_resampling(study, repeated)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
-    rows = targets, designs, study.weights, resampling, study.group_of
+    rows = targets, designs, study.weights, resampling, study.group_of, study.given
     # One text is hashed at once, where a tuple's items would be one by one.
     names = (
         study.row_labels,
@@ -81,4 +90,6 @@ def _directions(study: Study) -> Directions:
     asked, columns = study.options.directions, study.latent.columns
     if asked == "axes":
         return Directions.axes(columns)
-    return Principal.leading(None if asked == "pca" else asked, study.n_rows, len(columns))
+    if len(columns) == 1 and columns != ("0",):  # a single target is its own principal direction
+        return Directions(columns, 1, principal=True)
+    return Directions.leading(asked if isinstance(asked, int) else None, study.n_rows, len(columns))

@@ -14,6 +14,7 @@ from fvax.inputs import Levels, Matrix
 from fvax.inputs.containers import Indicator
 from fvax.inputs.frames import as_frame, read_like
 from fvax.inputs.onehot import map_rows
+from fvax.inputs.sources import open_source
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class BankSpec:
         that it was built on. A label that the bank has not seen is an error.
         """
         names = tuple(term.source for term in self.terms if len(term.parents) == 1)
-        values, index = read_like(new_rows, names, self.levels)
+        values, index = read_like(open_source(new_rows, "new_rows"), names, self.levels)
         return self.frame_of(values, index, like=new_rows)
 
     def frame_of(self, values: Matrix, index: pd.Index | None, like: Any) -> Any:

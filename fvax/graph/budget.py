@@ -12,7 +12,7 @@ from fvax.graph.sample import Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, Value, attribute, step
 from fvax.kernels import by_feature
-from fvax.kernels.directions import variances
+from fvax.kernels.directions.projection import variances
 from fvax.kernels.inference.adjustment import (
     Jackknife,
     formula_holds,
@@ -63,7 +63,7 @@ class Budget:
 
     def __init__(self, sample: Sample, design: Design, settings: BudgetSettings) -> None:
         self.sample, self.graph, self.settings = sample, sample.graph, settings
-        self.n_covariates, self.play = design.n_covariates, settings.play
+        self.design, self.n_covariates, self.play = design, design.n_covariates, settings.play
         self.each, self.steps = sample.each, sample.steps
         self.references, players = design.references, self.play.players
         self.has_covariates = bool(self.n_covariates or design.coding.n_covariates)

@@ -14,12 +14,19 @@ from fvax.graph.facts import sample_facts
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import Matrix, cut, even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.directions import variances
+from fvax.kernels.directions.projection import variances
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.labels import ceilings
 from fvax.kernels.labels.alone import Part, held_out_alone, r2_alone
 from fvax.kernels.labels.patterns import Family, Patterns, find_patterns
-from fvax.kernels.labels.tallies import Tallies, merge_tallies, summary_of_axes, tally, turn
+from fvax.kernels.labels.tallies import (
+    Tallies,
+    merge_tallies,
+    rescale,
+    summary_of_axes,
+    tally,
+    turn,
+)
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.shards import LEADING_ROWS, Rows
 
@@ -45,7 +52,7 @@ def ceiling_quantities(
     whole, tallied = reader.in_sample(bare)
     variance = each(variances, whole)
     total = partial(sample.total, variance)
-    by_shard, split = [chunk.by_shard for chunk in bare], reader.by_plan()
+    by_shard, split = [chunk.by_shard for chunk in bare], reader.by_plan(plan)
     shortfall = each(ceilings.in_sample, tallied, whole, labelled)
     figures = {
         field.name: [attribute(own, field.name) for own in shortfall]
@@ -107,19 +114,24 @@ class _Reader:
 
     def in_sample(self, bare: list[Chunk]) -> tuple[list[Lazy], list[Lazy]]:
         """The summaries of the targets alone, and the families' tallies."""
-        if self.sample.targets.rotation:
-            return [chunk.whole for chunk in bare], self._rotated(None)
+        targets = self.sample.targets
+        if targets.directions.principal or targets.standardize:
+            return [chunk.whole for chunk in bare], self.by_plan(None)
         # The tallies of the axes hold their summary too, which saves a pass over the rows.
         tallies = [self._tally(index, None) for index in range(len(bare))]
         whole = self.sample.each(summary_of_axes, tallies, self.origins)
         return whole, self.sample.steps(getattr, tallies, "families")
 
-    def by_plan(self) -> list[Lazy]:
+    def by_plan(self, plan: Lazy | None) -> list[Lazy]:
         """The families' tallies, split by the plan's shards."""
-        if self.sample.targets.rotation:
-            return self._rotated(self.sample.plan)
-        tallies = [self._tally(index, self.sample.plan) for index in range(len(self.origins))]
-        return self.sample.steps(getattr, tallies, "families")
+        sample = self.sample
+        if sample.targets.directions.principal:
+            return self._rotated(plan)
+        tallies = [self._tally(index, plan) for index in range(len(self.origins))]
+        families = sample.steps(getattr, tallies, "families")
+        return (
+            sample.each(rescale, families, sample.axes) if sample.targets.standardize else families
+        )
 
     def _rotated(self, plan: Lazy | None) -> list[Lazy]:
         sample = self.sample

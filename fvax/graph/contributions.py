@@ -8,7 +8,7 @@ from fvax.graph.ridge import Ridge
 from fvax.graph.sample import Chunk, Design, Sample
 from fvax.graph.slabs import even_chunks, spans
 from fvax.graph.tasks import Lazy, Quantity, attribute, step
-from fvax.kernels.directions import variances
+from fvax.kernels.directions.projection import variances
 from fvax.kernels.ordered import by_ridge
 from fvax.kernels.ordered.by_model import prepare_rows, score_model
 from fvax.kernels.ordered.estimators import Estimator

@@ -1,12 +1,12 @@
 """The tasks behind the variables that describe the sample and its directions."""
 
-from operator import getitem
-
 import numpy as np
 
 from fvax.graph.sample import Chunk, Sample
 from fvax.graph.tasks import Quantity, attribute, step
-from fvax.kernels.directions import Rotation, part_variances, variances
+from fvax.graph.vectors import by_chunk, principal_loadings
+from fvax.kernels.directions.principal import separated
+from fvax.kernels.directions.projection import Axes, part_variances, variances
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.shards import Summary
 
@@ -14,7 +14,10 @@ from fvax.kernels.summary.shards import Summary
 def sample_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
     graph, targets = sample.graph, sample.targets
     spread = sample.steps(_variances, [chunk.whole for chunk in chunks], targets.n_encoders)
-    in_all = graph.call(_total_variance, targets.spanning(spread))
+    if sample.whole is sample:
+        in_all = graph.call(_total_variance, spread)
+    else:
+        in_all = step(_of_axes, sample.whole.axes[0])
     facts = {
         "n_samples": Quantity.of(attribute(attribute(chunks[0].whole, "total"), "count")),
         "n_units": Quantity.of(attribute(sample.plan, "n_units")),
@@ -22,13 +25,10 @@ def sample_facts(sample: Sample, chunks: list[Chunk]) -> dict[str, Quantity]:
         "variance_fraction": Quantity.of(*sample.steps(np.divide, spread, in_all)),
         "well_separated": Quantity.of(*sample.steps(np.greater, spread, 0)),
     }
-    if targets.rotation:
-        by_shard = [chunk.by_shard for chunk in chunks]
-        apart = graph.call(_separated, targets.rotation, spread, by_shard, sample.plan)
-        facts["well_separated"] = Quantity.of(
-            *(step(getitem, apart, (..., at)) for at in targets.chunks)
-        )
-        facts["loading"] = Quantity.of(*sample.steps(np.swapaxes, sample.loadings, 1, 2))
+    if targets.directions.principal:
+        apart = graph.call(_separated, spread, [chunk.by_shard for chunk in chunks], sample.plan)
+        facts["well_separated"] = by_chunk(sample, apart)
+        facts["loading"] = Quantity.of(*sample.steps(np.swapaxes, principal_loadings(sample), 1, 2))
     return facts
 
 
@@ -40,12 +40,14 @@ def _total_variance(spread: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(spread, axis=1).sum(1, keepdims=True)
 
 
-def _separated(
-    rotation: Rotation, spread: list[np.ndarray], summaries: list[Summary], plan: Plan
-) -> np.ndarray:
+def _of_axes(axes: Axes) -> np.ndarray:
+    return axes.total_variance * axes.weight
+
+
+def _separated(spread: list[np.ndarray], summaries: list[Summary], plan: Plan) -> np.ndarray:
     variance, total = np.concatenate(spread, axis=1), summaries[0].total
     shape = len(plan.parts), len(variance), -1
     left_out = [part_variances(summary, plan.parts).reshape(shape) for summary in summaries]
-    return rotation.separated(
-        variance / total.weight, np.concatenate(left_out, axis=2), total.effective_count
+    return separated(
+        variance / total.weight, total.effective_count, np.concatenate(left_out, axis=2)
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from math import ceil, log2
 from operator import add, getitem
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import dask
 import numpy as np
@@ -17,9 +17,16 @@ from fvax.graph.tasks import Graph, Lazy, attribute, step
 from fvax.kernels.regression import Regression, regress
 from fvax.kernels.shapley.coalitions import Coalitions, Played
 from fvax.kernels.shapley.cost import Size
-from fvax.kernels.shapley.exact import exact_shares, play_exact
+from fvax.kernels.shapley.exact import exact_operators, exact_shares, play_exact
 from fvax.kernels.shapley.game import Game, Players, in_sample_games
-from fvax.kernels.shapley.sampled import Draws, draw_size, play_ends, play_margins, play_sampled
+from fvax.kernels.shapley.sampled import (
+    Draws,
+    draw_size,
+    play_ends,
+    play_margins,
+    play_sampled,
+    sampled_operators,
+)
 from fvax.kernels.summary.levels import Coding
 from fvax.kernels.summary.shards import LEADING_ROWS, Rows, keep_rows
 
@@ -68,10 +75,18 @@ class Play(ABC):
         """(game, direction, group)."""
 
     @abstractmethod
+    def operators(self, game: Game) -> tuple[np.ndarray, np.ndarray]:
+        """See `exact_operators`."""
+
+    @abstractmethod
     def play(
         self, graph: Graph, games: list[Lazy], in_sample: bool = True, adjusted: bool = False
     ) -> Outcome:
         """The sum of each batch's games. Held-out games are never pooled."""
+
+    def along(self, chunks: tuple[int, ...]) -> Self:
+        """The same games for other directions."""
+        return replace(self, size=replace(self.size, n_directions=sum(chunks)), chunks=chunks)
 
     def batches(self, by_chunk: list[Lazy]) -> list[list[Lazy]]:
         """The chunks' items, in the sets that in-sample games take together."""
@@ -120,6 +135,9 @@ class ExactPlay(Play):
     def _shares_of_each(self, games: list[Game]) -> np.ndarray:
         return exact_shares(games)
 
+    def operators(self, game: Game) -> tuple[np.ndarray, np.ndarray]:
+        return exact_operators(game)
+
     def play(
         self, graph: Graph, games: list[Lazy], in_sample: bool = True, adjusted: bool = False
     ) -> Outcome:
@@ -165,6 +183,9 @@ class SampledPlay(Play):
     def _shares_of_each(self, games: list[Game]) -> np.ndarray:
         shape, draws = (games[0].n_directions, self.players.count), range(self.replicate_draws)
         return np.array([play_sampled([g], shape, self.seed, draws).mean.share for g in games])
+
+    def operators(self, game: Game) -> tuple[np.ndarray, np.ndarray]:
+        return sampled_operators(game, self.seed, range(self.first_draws))
 
     def play(
         self, graph: Graph, games: list[Lazy], in_sample: bool = True, adjusted: bool = False

@@ -45,6 +45,7 @@ class Resampling:
 
     plan: Plan
     inspection: Inspection | None = None
+    settled: Lazy | None = None  # the plan to take, if another sample's tasks have made it
 
     @property
     def n_folds(self) -> int:
@@ -69,6 +70,8 @@ def settle(
 ) -> tuple[Lazy, dict[str, Quantity]]:
     """The plan, and the variables that say how it was chosen."""
     static, asked = resampling.plan, resampling.inspection
+    if resampling.settled:
+        return resampling.settled, {}
     if asked is None:
         return graph.constant(static), _facts(static.unit, np.nan, "")
     rows = sampled_rows(static.n_rows)
@@ -203,10 +206,7 @@ def _choose_plan(
     plan = make_plan("subject", n_rows, min(n_folds, count), seed, replicates, positions, repeated)
     by_slab = np.split(np.asarray(plan.subjects), np.cumsum([len(own) for own, _ in marks])[:-1])
     by_row = [np.insert(own, 0, 0)[at] for own, (_, at) in zip(by_slab, marks, strict=True)]
-    # The result has its folds already. Subjects that are fewer are held out again in turn.
-    folds = np.arange(n_folds) % len(plan.test)
-    test, train = plan.test[folds], plan.train[folds]
-    return replace(plan, test=test, train=train, subjects=np.concatenate(by_row))
+    return replace(plan.with_folds(n_folds), subjects=np.concatenate(by_row))
 
 
 def _describe(verdict: Verdict, plan: Plan, columns: np.ndarray, latent: np.ndarray) -> str:

@@ -1,7 +1,7 @@
 """Read the rows once, into a summary for each chunk of directions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import getitem
 from typing import Any
@@ -11,7 +11,9 @@ import numpy as np
 from fvax.graph.planning import Resampling, settle
 from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Value, attribute, step
-from fvax.kernels.directions import Directions, Rotation, keep_axes, project, weighted_total
+from fvax.kernels.directions import covariance
+from fvax.kernels.directions.principal import Directions, principal_loadings
+from fvax.kernels.directions.projection import Axes, keep_axes, project, weighted_total
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.levels import Coding, References
@@ -40,10 +42,8 @@ class Targets:
     precision: float
     directions: Directions
     chunk: int
-
-    @property
-    def rotation(self) -> Rotation | None:
-        return self.directions if isinstance(self.directions, Rotation) else None
+    standardize: bool = False
+    for_totals: bool = False  # a result lists other directions than these
 
     @property
     def listed_chunks(self) -> tuple[int, ...]:
@@ -53,18 +53,18 @@ class Targets:
     @cached_property
     def chunks(self) -> list[slice]:
         """Those chunks, then the ones that only the totals need."""
-        unlisted = self.directions.spanning.stop - len(self.directions.labels)
+        unlisted = self.directions.count - len(self.directions.labels)
         return spans(self.listed_chunks + even_chunks(unlisted, self.chunk))
 
-    def spanning(self, by_chunk: Sequence[Value]) -> list[Value]:
-        """The items of the chunks that make up the totals."""
-        pairs = zip(by_chunk, self.chunks, strict=True)
-        return [item for item, at in pairs if at.start in self.directions.spanning]
+    @property
+    def chunk_sizes(self) -> tuple[int, ...]:
+        """The directions in each, over all encoders."""
+        return tuple((at.stop - at.start) * self.n_encoders for at in self.chunks)
 
     @cached_property
     def sets(self) -> list[Matrix]:
         """The (row, encoder * latent) columns that are reduced together: all, if they are mixed."""
-        if self.rotation or len(self.chunks) == 1:
+        if self.directions.principal or len(self.chunks) == 1:
             return [self.values]
         if self.n_encoders == 1:
             return [self.values[:, at] for at in self.chunks]
@@ -98,6 +98,16 @@ class Chunk:
     by_shard: Lazy
 
 
+@dataclass(frozen=True)
+class Reduction:
+    """A design and a set of targets, as they were read."""
+
+    summary: Lazy
+    design_origin: Lazy
+    axes: Lazy
+    kept: bool  # the summary holds the rows
+
+
 class Sample:
     """What all the designs fitted to the same rows share: slabs, folds and directions."""
 
@@ -112,15 +122,26 @@ class Sample:
         self.graph, self.targets = graph, targets
         self.weights, self.resampling = weights, resampling
         self.plan, self.unit_facts = settle(graph, resampling, targets.values)
-        # Each chunk's (encoder, latent, direction) loadings, which the first summary decides.
+        self.whole = self  # the sample that has the totals
+        # The first design to be summarised decides each set's `Axes` and, for principal directions,
+        # each encoder's covariance and each chunk's (encoder, latent, direction) loadings.
+        self.first: list[Reduction] = []
+        self.covariances: Lazy | None = None
         self.loadings: list[Lazy] = []
+        self._reductions: dict[tuple[int, int, bool], tuple[Design, Reduction]] = {}
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}
         widest = max(designs, key=lambda design: len(design.precision))
         p, m = 1 + len(widest.precision), targets.sets[0].shape[1]
         self.n_cells = _FEW_CELLS if p > _MANY_COLUMNS or widest.codes else _CELLS
         # A slab must be larger than its own summary, or reducing it would gain nothing.
         least = self._rows_in_summary(p, m)
-        self.slabs = slab_sizes([*widest.parts, *widest.codes, targets.sets[0]], p + m, least)
+        read = self._read_at_once
+        matrices = [*widest.parts, *widest.codes, read]
+        self.slabs = slab_sizes(matrices, p + max(m, read.shape[1]), least)
+
+    @property
+    def _read_at_once(self) -> Matrix:
+        return self.targets.sets[0]
 
     def each(self, function: Callable[..., Any], *args: object) -> list[Lazy]:
         """A task for each chunk of directions; list arguments give each its own item."""
@@ -132,29 +153,46 @@ class Sample:
 
     def total(self, variances: Sequence[Value], values: Sequence[Value]) -> Lazy:
         """Each encoder's variance-weighted mean over the whole latent space."""
-        targets = self.targets
-        return step(weighted_total, *map(targets.spanning, (variances, values)), targets.n_encoders)
+        return step(weighted_total, list(variances), list(values), self.targets.n_encoders)
 
     def summarise(self, design: Design, keep: bool = False) -> list[Chunk]:
         """With `keep`, the summaries hold the rows however many they are."""
         graph, targets = self.graph, self.targets
-        reduced = [self._reduce(design, values, keep) for values in targets.sets]
-        if rotation := targets.rotation:
-            ((summary, origin, _),) = reduced
+        reduced = self.reductions(design, keep)
+        self.first = self.first or reduced
+        if targets.directions.principal:
+            summary, axes = reduced[0].summary, self.axes[0]
             if not self.loadings:
-                fitted = graph.call(rotation.fit, summary, targets.n_encoders, name="loadings")
+                self.covariances = graph.call(covariance.of_summary, summary, axes)
+                count = targets.directions.count
+                fitted = graph.call(principal_loadings, self.covariances, axes, count)
                 self.loadings = [step(getitem, fitted, (..., at)) for at in targets.chunks]
-            wholes = self.each(project, summary, self.loadings, origin)
-            reduced *= len(wholes)
+            wholes = self.each(project, summary, self.loadings, axes)
+            reduced = reduced * len(wholes)
         else:
-            wholes = [graph.call(keep_axes, summary, origin) for summary, origin, _ in reduced]
+            wholes = [graph.call(keep_axes, own.summary, own.axes) for own in reduced]
         return [
-            Chunk(
-                whole,
-                graph.call(_assign_sets, whole, self.plan, self.n_cells) if kept else whole,
-            )
-            for whole, (*_, kept) in zip(wholes, reduced, strict=True)
+            Chunk(whole, self.by_shard(replace(own, summary=whole)))
+            for whole, own in zip(wholes, reduced, strict=True)
         ]
+
+    def by_shard(self, reduced: Reduction) -> Lazy:
+        """Its summary, with the shard and the cell of any rows that it holds."""
+        if not reduced.kept:
+            return reduced.summary
+        return self.graph.call(_assign_sets, reduced.summary, self.plan, self.n_cells)
+
+    @property
+    def axes(self) -> list[Lazy]:
+        return [own.axes for own in self.first]
+
+    def reductions(self, design: Design, keep: bool = False) -> list[Reduction]:
+        """By set of targets."""
+        return [self._reduction(design, values, keep) for values in self.targets.sets]
+
+    def unmixed(self, design: Design) -> Reduction:
+        """With all the latent's columns at once."""
+        return self._reduction(design, self.targets.values, False)
 
     def tabulated(self, chunk: Chunk) -> Lazy:
         """A chunk's summary, in the form that suits cross-validation and replicates."""
@@ -169,11 +207,10 @@ class Sample:
     ) -> list[Lazy]:
         """The leading rows, as `Rows` in slabs of these sizes."""
         matrices = targets, *parts, *codes
-        slabs = zip(*(self._cut(matrix, sizes) for matrix in matrices), strict=True)
-        weights = [None] * len(sizes) if self.weights is None else self._cut(self.weights, sizes)
+        slabs = zip(*(self.cut(matrix, sizes) for matrix in matrices), strict=True)
         return [
             step(Rows, x[: len(parts)], y, own, x[len(parts) :] or ())
-            for (y, *x), own in zip(slabs, weights, strict=True)
+            for (y, *x), own in zip(slabs, self._weights(sizes), strict=True)
         ]
 
     def spread(self, args: tuple[object, ...]) -> list[list[object]]:
@@ -181,32 +218,43 @@ class Sample:
         chunks = range(len(self.targets.chunks))
         return [[arg[j] if isinstance(arg, list) else arg for arg in args] for j in chunks]
 
-    def _cut(self, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
+    def cut(self, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         if (key := (id(matrix), sizes)) not in self._cuts:
             # The matrix is kept, so that its id cannot pass to another.
-            self._cuts[key] = matrix, cut(self.graph, matrix, sizes)
+            self._cuts[key] = matrix, self._new_cut(matrix, sizes)
         return self._cuts[key][1]
+
+    def _new_cut(self, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
+        return cut(self.graph, matrix, sizes)
+
+    def _weights(self, sizes: tuple[int, ...]) -> Sequence[Lazy | None]:
+        return [None] * len(sizes) if self.weights is None else self.cut(self.weights, sizes)
 
     def _rows_in_summary(self, p: int, m: int) -> int:
         """How many rows take as much memory as their shards' moments."""
-        block = m // self.targets.n_encoders if self.targets.rotation else 1
+        block = m // self.targets.n_encoders if self.targets.directions.principal else 1
         return self.resampling.most_shards * (p * (p + m) + m * block) // (p + m)
 
+    def _reduction(self, design: Design, targets: Matrix, keep: bool) -> Reduction:
+        if (key := (id(design), id(targets), keep)) not in self._reductions:
+            summary, origins, kept = self._reduce(design, targets, keep)
+            x, y = (step(getitem, origins, side) for side in (0, 1))
+            how = self.targets.n_encoders, self.targets.standardize
+            axes = self.graph.call(Axes.of, summary, y, *how, name="axes")
+            self._reductions[key] = design, Reduction(summary, x, axes, kept)
+        return self._reductions[key][1]
+
     def _reduce(self, design: Design, targets: Matrix, keep: bool) -> tuple[Lazy, Lazy, bool]:
-        """The summary, the targets' origin, and whether the summary holds the rows."""
+        """The summary, the origins, and whether the summary holds the rows."""
         graph, (n, m) = self.graph, targets.shape
         precisions = design.precision, self.targets.precision
         if keep or n <= 1.25 * self._rows_in_summary(1 + len(design.precision), m):
             (rows,) = self.rows(design.parts, targets, (n,), design.codes)
             origins = graph.call(Rows.origins, rows, *precisions)
-            return (
-                graph.call(keep_rows, rows, origins, design.coding),
-                step(getitem, origins, 1),
-                True,
-            )
+            return graph.call(keep_rows, rows, origins, design.coding), origins, True
         (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),))
         origins = graph.call(Rows.origins, leading, *precisions)
-        n_blocks = self.targets.n_encoders if self.targets.rotation else 0
+        n_blocks = self.targets.n_encoders if self.targets.directions.principal else 0
         slabs = self.rows(design.parts, targets, self.slabs, design.codes)
         partial = [
             graph.call(
@@ -215,7 +263,7 @@ class Sample:
             for rows, at in zip(slabs, spans(self.slabs), strict=True)
         ]
         summary = graph.reduce(merge, partial, step(getitem, origins, 0))
-        return step(with_weight, summary), step(getitem, origins, 1), False
+        return step(with_weight, summary), origins, False
 
 
 def _read_slab(

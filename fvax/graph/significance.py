@@ -19,7 +19,7 @@ def budget_tests(
     finer: Lazy | None,
 ) -> dict[str, Quantity]:
     tested = _run(sample, summaries, layout, step(of_a_budget, after), finer)
-    totals = sample.graph.call(pooled_p, sample.targets.spanning(tested))
+    totals = sample.graph.call(pooled_p, tested)
     p, count = [attribute(own, "p") for own in tested], layout.n_groups
     quantities = {"untested": Quantity.of(attribute(tested[0], "untested"))}
     for name, total, at in (
@@ -61,7 +61,7 @@ def _run(
     sample: Sample, summaries: list[Lazy], layout: Layout, hypotheses: Lazy, finer: Lazy | None
 ) -> list[Lazy]:
     how = sample.plan, sample.graph.constant(layout), hypotheses, finer, sample.targets.n_encoders
-    return sample.each(run_tests, summaries, *how)
+    return sample.each(run_tests, summaries, *how, sample.targets.for_totals)
 
 
 def _padded(tested: Tested, n_groups: int) -> np.ndarray:

@@ -47,8 +47,11 @@ def cut(graph: Graph, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
     """The matrix's leading rows, in slabs of these sizes."""
     if isinstance(matrix, np.ndarray):
         return [graph.constant(matrix[rows]) for rows in spans(sizes)]
-    chunks = (sizes, *matrix.shape[1:])
-    return graph.blocks(matrix[: sum(sizes)].rechunk(chunks, method="tasks"))
+    return graph.blocks(in_slabs(matrix, sizes))
+
+
+def in_slabs(matrix: da.Array, sizes: tuple[int, ...]) -> da.Array:
+    return matrix[: sum(sizes)].rechunk((sizes, *matrix.shape[1:]), method="tasks")
 
 
 def in_lockstep(latent: Matrix, features: Matrix) -> tuple[Matrix, Matrix]:

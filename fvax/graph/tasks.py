@@ -39,6 +39,15 @@ class Quantity:
     def of(cls, *direction_chunks: Value) -> "Quantity":
         return cls([list(direction_chunks)])
 
+    @property
+    def value(self) -> Value:
+        """Of one that has a single block."""
+        return self.blocks[0][0]
+
+    def mapped(self, function: Callable[..., Any], *args: object) -> "Quantity":
+        """Of one without a leading axis: `function(block, *args)` of each block."""
+        return Quantity.of(*(step(function, block, *args) for block in self.blocks[0]))
+
 
 def step(function: Callable[..., Any], *args: object) -> Task:
     """A cheap call that is made inside whichever task uses it. Lists may hold lazy values."""

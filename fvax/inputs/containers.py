@@ -155,3 +155,11 @@ class Latent:
     columns: tuple[str, ...]  # one encoder's latent names
     encoders: dict[str, np.ndarray]  # further dimensions and their labels
     precision: float
+
+
+@dataclass(frozen=True)
+class Given:
+    """The user's own directions."""
+
+    labels: tuple[str, ...]
+    loadings: np.ndarray  # (encoder, latent, direction); one encoder's if all share them

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fvax.inputs.containers import MISSING_CODE, Indicator, Levels, Matrix
+from fvax.inputs.containers import MISSING_CODE, Indicator, Levels, Matrix, Table
 from fvax.inputs.names import listing, quoted
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.rows import load_tables
-from fvax.inputs.sources import DERIVED, INDICATORS, UNLABELLED, is_dask_frame, open_source
+from fvax.inputs.sources import DERIVED, INDICATORS, UNLABELLED, Source, is_dask_frame
+
+# In the `attrs` of a result: how its features and covariates were encoded.
+ENCODING = "fvax_encoding"
 
 
 def as_frame(
@@ -32,12 +35,7 @@ def as_frame(
     if not isinstance(values, da.Array):
         return _pandas(values, columns, attrs, index)
     if not is_dask_frame(like):
-        coords: Any = {}
-        if isinstance(index, pd.MultiIndex):
-            coords = xr.Coordinates.from_pandas_multiindex(index, "sample")
-        elif index is not None:
-            coords = {"sample": index.rename("sample")}
-        bank = xr.DataArray(values, dims=("sample", "feature"), coords=coords, attrs=attrs)
+        bank = xr.DataArray(values, sample_coords(index), ("sample", "feature"), attrs=attrs)
         return bank.assign_coords(feature=list(columns))
     import dask.dataframe as dd  # slow to import, but whoever passed a dask frame has done so
 
@@ -56,13 +54,41 @@ def as_frame(
     return dd.from_delayed(parts, meta=meta)
 
 
+def sample_coords(index: pd.Index | None) -> xr.Coordinates:
+    if isinstance(index, pd.MultiIndex):
+        return xr.Coordinates.from_pandas_multiindex(index, "sample")
+    return xr.Coordinates({} if index is None else {"sample": index.rename("sample")})
+
+
+def recorded_encoding(features: Table, covariates: Table) -> str:
+    """As JSON: the columns of each, and the levels of those that are labels."""
+    return json.dumps(
+        {
+            role: [
+                [name, (own := table.levels.get(j)) and [own.names, own.has_missing, own.trimmed]]
+                for j, name in enumerate(table.columns)
+            ]
+            for role, table in (("features", features), ("covariates", covariates))
+        }
+    )
+
+
+def read_encoding(recorded: str) -> dict[str, tuple[tuple[str, ...], dict[int, Levels]]]:
+    """By role, the columns and the levels."""
+    return {
+        role: (
+            tuple(name for name, _ in columns),
+            {j: Levels(tuple(own[0]), *own[1:]) for j, (_, own) in enumerate(columns) if own},
+        )
+        for role, columns in json.loads(recorded).items()
+    }
+
+
 def read_like(
-    data: Any, columns: tuple[str, ...], levels: dict[int, Levels]
+    source: Source, columns: tuple[str, ...], levels: dict[int, Levels]
 ) -> tuple[Matrix, pd.Index | None]:
-    """These columns of `data` as (sample, column) numbers and codes, and its row labels."""
-    role = "new_rows"
-    source = open_source(data, role)
-    place = {name: j for j, name in enumerate(source.columns)}
+    """These columns of a table as (sample, column) numbers and codes, and its row labels."""
+    role, place = source.role, {name: j for j, name in enumerate(source.columns)}
     if absent := [name for name in columns if name not in place]:
         raise ValueError(
             f"{role} lacks columns that the bank was built from: {listing(absent)}. Add them."
@@ -78,7 +104,7 @@ def read_like(
     table = load_tables({role: source}, {role: list(levels)})[0][role]
     values = table.values
     if table.levels:
-        recode = partial(_recode, columns=columns, found=table.levels, known=levels)
+        recode = partial(_recode, role=role, columns=columns, found=table.levels, known=levels)
         values = map_rows(recode, values, len(columns), np.float64)
     return values, table.index
 
@@ -94,7 +120,11 @@ def _pandas(
 
 
 def _recode(
-    block: np.ndarray, columns: tuple[str, ...], found: dict[int, Levels], known: dict[int, Levels]
+    block: np.ndarray,
+    role: str,
+    columns: tuple[str, ...],
+    found: dict[int, Levels],
+    known: dict[int, Levels],
 ) -> np.ndarray:
     """Turn the codes of the `found` levels into those of the `known` ones."""
     block = block.astype(np.float64)
@@ -111,7 +141,7 @@ def _recode(
         if unseen := [label for label in labels if label not in code]:
             what = "missing labels" if unseen == [None] else f"the labels {listing(unseen)}"
             raise ValueError(
-                f"Column {quoted(columns[j])} of new_rows has {what}, which the bank was not built "
+                f"Column {quoted(columns[j])} of {role} has {what}, which the bank was not built "
                 "with. Leave those rows out, or build the bank from a table that includes them."
             )
         block[:, j] = np.array([code[label] for label in labels])[where]

@@ -12,6 +12,8 @@ MAX_COLUMNS = 10_000
 MAX_WIDE_COLUMNS, MAX_WIDE_ROWS, MAX_WIDE_ENTRIES = 1_000_000, 20_000, 2**31
 # The levels of the widest label, of the others together, and past which one is kept as codes.
 MAX_LEVELS, MAX_OTHER_LEVELS, MANY_LEVELS = 100_000, 10_000, 256
+# The side of a latent's covariance, and the entries of all the groups' operators.
+MAX_COVARIANCE, MAX_OPERATORS = 10_000, 2**27
 SAMPLES_PER_FEATURE = 10
 
 
@@ -70,6 +72,24 @@ def check_wide_games(widths: np.ndarray, n_rows: int) -> None:
             f"With cv_shares=True, these {len(widths):,} groups span {size:,} dimensions, at most "
             f"one for each row in each group, and the limit is {MAX_COLUMNS:,}. Merge groups, or "
             "use fvax.contributions."
+        )
+
+
+def check_covariance(side: int) -> None:
+    if side > MAX_COVARIANCE:
+        raise ValueError(
+            f"These directions need the latent's covariance, so its rows or its columns must be at "
+            f"most {MAX_COVARIANCE:,}, and the fewer are {side:,}. Pass directions='axes', or "
+            "reduce the latent first."
+        )
+
+
+def check_operators(n_groups: int, side: int) -> None:
+    if n_groups * side**2 > MAX_OPERATORS:
+        raise ValueError(
+            f"Aligned directions need a {side:,} by {side:,} matrix for each of the {n_groups:,} "
+            f"groups, and the limit is {MAX_OPERATORS:,} entries. Merge the features into fewer "
+            "groups."
         )
 
 

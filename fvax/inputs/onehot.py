@@ -17,10 +17,10 @@ _MOST_CODED = 6
 
 def indicators(name: str, levels: Levels) -> dict[int, Indicator]:
     """The indicator of each code but the reference's."""
-    return dict(list(_every_indicator(name, levels).items())[1:])
+    return dict(list(every_indicator(name, levels).items())[1:])
 
 
-def _every_indicator(name: str, levels: Levels) -> dict[int, Indicator]:
+def every_indicator(name: str, levels: Levels) -> dict[int, Indicator]:
     """A missing label is a level, and is last."""
     found = {code: Indicator(name, level, False) for code, level in enumerate(levels.names)}
     if levels.has_missing:
@@ -68,7 +68,7 @@ def with_levels(bank: Bank, table: Table, coded: tuple[int, ...]) -> Bank:
     """A bank of the table, with the levels that it has no columns for."""
     used = {*coded, *bank.origin.tolist()} if table.levels else ()
     labels = {
-        j: tuple(_every_indicator(table.columns[j], levels).values())
+        j: tuple(every_indicator(table.columns[j], levels).values())
         for j, levels in table.levels.items()
         if levels.count > 2 and j in used
     }

@@ -5,6 +5,9 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol, TypeAlias, get_args
 
+import pandas as pd
+from numpy.typing import ArrayLike
+
 from fvax.inputs.names import as_column_names, as_name, quoted
 
 
@@ -14,7 +17,8 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any, groups: Any, /) -> Any: ...
 
 
-DirectionKind: TypeAlias = Literal["pca", "axes"]
+DirectionKind: TypeAlias = Literal["pca", "axes", "aligned", "unexplained"]
+Vectors: TypeAlias = ArrayLike | Mapping[Any, ArrayLike]  # one in each row, or by name
 After: TypeAlias = Literal["auto"] | Mapping[Any, Any]
 Missing: TypeAlias = Literal["raise", "drop"]
 Shapley: TypeAlias = Literal["auto", "exact", "sampled"]
@@ -30,7 +34,9 @@ _CHUNKS = {"bootstrap": 10, "fold": 1, "direction": 2048}
 class Options:
     """See `fvax.decompose`."""
 
-    directions: DirectionKind | int = "pca"
+    directions: Any = "pca"  # a kind, a number or "given"
+    vectors: Any = None  # those that were given as `directions`
+    standardize: bool = False
     categorical: Iterable[Any] | None = None
     after: After = "auto"
     missing: Missing = "raise"
@@ -47,8 +53,14 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.directions, Integral):
             object.__setattr__(self, "directions", whole_number("directions", self.directions, 1))
-        else:
-            check_choice("directions", self.directions, get_args(DirectionKind), "a number of PCs")
+        elif not (pd.api.types.is_scalar(self.directions) or callable(self.directions)):
+            object.__setattr__(self, "vectors", self.directions)
+            object.__setattr__(self, "directions", "given")
+        elif self.vectors is None:
+            others = "a number of PCs, or a matrix"
+            check_choice("directions", self.directions, get_args(DirectionKind), others)
+        if not pd.api.types.is_bool(self.standardize):
+            raise TypeError(f"standardize must be True or False, not {quoted(self.standardize)}.")
         object.__setattr__(self, "categorical", as_column_names(self.categorical))
         if isinstance(self.after, Mapping):
             after = {as_name(name): as_column_names(own) for name, own in self.after.items()}
@@ -80,10 +92,11 @@ class Options:
     def recorded(self) -> dict[str, Any]:
         """The options that decide the numbers, fit for JSON."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        del values["chunks"]
+        del values["chunks"], values["vectors"]
         cv = self.cv if isinstance(self.cv, str) else type(self.cv).__name__
         numbers = {"ci": float(self.ci), "tolerance": float(self.tolerance)}
-        return values | numbers | {"cv": cv, "cv_shares": bool(self.cv_shares)}
+        flags = {"cv_shares": bool(self.cv_shares), "standardize": bool(self.standardize)}
+        return values | numbers | flags | {"cv": cv}
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...], otherwise: str = "") -> None:

@@ -15,6 +15,7 @@ from fvax.inputs.options import Options
 from fvax.inputs.rows import Loaded, load_rows
 from fvax.inputs.sources import Source, open_source
 from fvax.inputs.study import Study
+from fvax.inputs.vectors import read_given
 
 
 def read_study(
@@ -65,10 +66,10 @@ def read_study(
     if n < 2:
         raise ValueError("There is only 1 usable row, and a variance needs at least 2.")
     covariates = tables.get("covariates") or Table(np.empty((n, 0)), (), {}, np.empty(0))
+    encoders, precision = sources["latent"].encoders, float(codes.precision.max())
+    latent = Latent(codes.values, codes.columns, encoders, precision)
     return Study(
-        latent=Latent(
-            codes.values, codes.columns, sources["latent"].encoders, float(codes.precision.max())
-        ),
+        latent=latent,
         features=replace(tables["features"], indicators=given.indicators, derived=given.derived),
         sources=tables["features"].columns,
         groups=names,
@@ -82,6 +83,7 @@ def read_study(
         row_labels=loaded.row_labels,
         n_dropped=loaded.n_dropped,
         options=options,
+        given=None if options.vectors is None else read_given(options.vectors, latent),
         settings={
             "covariates": list(covariates.columns),
             "weights": "weights" in tables,

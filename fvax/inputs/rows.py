@@ -26,7 +26,7 @@ from fvax.inputs.missing import (
 from fvax.inputs.names import quoted
 from fvax.inputs.onehot import map_rows
 from fvax.inputs.partitions import RowFacts
-from fvax.inputs.sources import Source
+from fvax.inputs.sources import WITH_ENCODERS, Source
 from fvax.inputs.text import twin_warnings
 
 
@@ -55,7 +55,7 @@ def load_rows(
     tables, facts = load_tables(sources, {**categorical, "subjects": (0,)}, drop, nan_allowed)
     warnings = []
     for role, table in tables.items():
-        _check_contents(table, role)
+        check_contents(table, role)
         warnings += twin_warnings(table, role, categorical.get(role, ()))
         if isinstance(table.values, np.ndarray):
             facts[role] = _facts_in_memory(table, role, role in nan_allowed)
@@ -106,7 +106,7 @@ def load_tables(
     }, facts
 
 
-def _check_contents(table: Table, role: str) -> None:
+def check_contents(table: Table, role: str) -> None:
     """Refuse a table with no rows, and labels where only numbers make sense."""
     if table.values.shape[0] == 0:
         raise ValueError(f"{role} is empty: it has no rows. Check the filter or file that made it.")
@@ -116,7 +116,7 @@ def _check_contents(table: Table, role: str) -> None:
     empty[[j for j, levels in table.levels.items() if not levels.names]] = True
     check_not_empty(empty, table.columns, role)
     labels = [j for j, levels in table.levels.items() if levels != BOOLEAN]
-    if labels and role in ("latent", "weights"):
+    if labels and role in (*WITH_ENCODERS, "weights"):
         name = table.columns[labels[0] % len(table.columns)]
         example = table.levels[labels[0]].names[0]
         raise TypeError(

@@ -32,6 +32,8 @@ INDICATORS = "fvax_indicators"
 DERIVED = "fvax_derived"
 # In the `attrs` of a DataArray: the precision of the dtype that its values were widened from.
 PRECISION = "fvax_precision"
+# The roles whose columns may come once for each encoder.
+WITH_ENCODERS = ("latent", "directions", "scores")
 _ENCODER_DIMS = ("layer", "epoch", "model", "encoder")
 
 
@@ -263,7 +265,7 @@ def _from_data_array(data: xr.DataArray, role: str) -> Source:
     if not others:
         labels = None if data.name is None else pd.Index([data.name])
         return Source(_column(data)[:, None], role, labels, index, groups, precision=precision)
-    if len(others) > 1 and role != "latent":
+    if len(others) > 1 and role not in WITH_ENCODERS:
         raise ValueError(
             f"{role} has dimensions {data.dims}, but only the latent may have more than two. "
             f"Select one entry, or join them with .stack(column={tuple(others)})."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fvax.graph.slabs import Matrix
-from fvax.inputs.containers import Bank, Latent, Table
+from fvax.inputs.containers import Bank, Given, Latent, Table
 from fvax.inputs.groups import read_after
 from fvax.inputs.limits import MAX_COLUMNS, check_levels, check_size, check_width
 from fvax.inputs.onehot import choose_coded, one_hot
@@ -31,6 +31,7 @@ class Study:
     row_labels: pd.Index  # or, if no input has any, the rows' places in the inputs
     n_dropped: int  # rows left out for missing values
     options: Options
+    given: Given | None = None
     bank: Bank | None = None  # the encoded features
     pairs: tuple[tuple[int, int], ...] = ()  # the sources of each interaction
     ladder: dict[int, Bank] = field(default_factory=dict)  # the bank of each level

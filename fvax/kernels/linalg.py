@@ -153,3 +153,8 @@ def times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """`stack @ matrix`, as one product."""
     count, rows, inner = stack.shape
     return (stack.reshape(count * rows, inner) @ matrix).reshape(count, rows, matrix.shape[1])
+
+
+def upper_root(rows: np.ndarray) -> np.ndarray:
+    """(..., n, k) rows, or if they are more than k, just k with the same products."""
+    return np.asarray(np.linalg.qr(rows, mode="r")) if rows.shape[-2] > rows.shape[-1] else rows

@@ -40,6 +40,8 @@ class Regression:
     # If features are kept as codes: by bit mask, the fit with each set of those among the
     # covariates. This fit's own x and y are then those of the last.
     given: tuple["Regression", ...] = ()
+    # If asked for: (coordinate, direction) as `y`, of all that counts as a covariate here.
+    fixed: np.ndarray | None = None
 
     @property
     def rank(self) -> int:
@@ -48,17 +50,22 @@ class Regression:
         return len(self.x) + by_codes
 
 
-def regress(summary: Summary, n_covariates: int, chosen: np.ndarray | None = None) -> Regression:
+def regress(
+    summary: Summary, n_covariates: int, chosen: np.ndarray | None = None, with_fixed: bool = False
+) -> Regression:
     """Fit on the `chosen` shards, or on all rows. Covariates are the design's first columns."""
     moments = summary.total if chosen is None else summary.subset(chosen)
     if summary.levels is None:
-        return _regress(summary, moments, n_covariates)
+        return _regress(summary, moments, n_covariates, with_fixed)
     coding, sums = summary.levels.coding, _LevelProducts(summary.levels, moments, chosen)
-    norms, fits = _norms(summary, moments), []
+    norms, fits = centred_norms(summary, moments), []
     for mask in range(2 ** (len(coding.sizes) - coding.n_covariates)):
-        left, explained, rank = sums.absorb((mask + 1 << coding.n_covariates) - 1)
-        fit = _regress(summary, left, n_covariates, norms)
-        share = explained * _per_variance(summary, fit.variance)
+        left, by_labels, rank = sums.absorb((mask + 1 << coding.n_covariates) - 1)
+        fit = _regress(summary, left, n_covariates, with_fixed, norms)
+        unit = _per_variance(summary, fit.variance)
+        if fit.fixed is not None:
+            fit = replace(fit, fixed=np.vstack([fit.fixed, by_labels * np.sqrt(unit)]))
+        share = squares(by_labels) * unit
         r2, before = (np.minimum(own + share, 1) for own in (fit.r2, fit.covariate_r2))
         fits.append(
             replace(fit, r2=r2, covariate_r2=before, covariate_rank=fit.covariate_rank + rank)
@@ -82,32 +89,37 @@ class _LevelProducts:
         self.products = np.hstack([zx[:, 1:], levels.target_products(chosen)])
         self.products -= zx[:, :1] * (np.append(moments.xx[0, 1:], moments.xy[0]) / moments.weight)
 
-    def absorb(self, mask: int) -> tuple[Moments, np.ndarray | float, int]:
-        """The moments less these labels' fit, the targets' squares in it, and its rank.
+    def absorb(self, mask: int) -> tuple[Moments, np.ndarray, int]:
+        """The moments less these labels' fit, the targets' coordinates in it, and its rank.
 
         The targets keep their whole variance, of which shares are taken.
         """
         moments = self.moments
         if not mask:
-            return moments, 0.0, 0
+            return moments, moments.xy[:0], 0
         at = np.flatnonzero(mask >> self.label & 1)
         fitted = Levels(self.zz[at][:, at], self.label[at]).whiten(self.products[at])
         (x, y), (xx, xy, yy) = np.hsplit(fitted, [len(moments.xx) - 1]), moments.centred()
         xx, xy = np.pad(xx - x.T @ x, (1, 0)), np.pad(xy - x.T @ y, [(1, 0), (0, 0)])
         xx[0, 0] = moments.weight
-        return replace(moments, xx=xx, xy=xy, yy=yy), squares(y), len(fitted) - 1
+        return replace(moments, xx=xx, xy=xy, yy=yy), y, len(fitted) - 1
 
 
 def _regress(
-    summary: Summary, moments: Moments, n_covariates: int, norms: np.ndarray | None = None
+    summary: Summary,
+    moments: Moments,
+    n_covariates: int,
+    with_fixed: bool,
+    norms: np.ndarray | None = None,
 ) -> Regression:
     root, y, variance, regular = _solve(summary, moments)
     x, noise = _unit_columns(summary, root, norms)
     r2 = _r2(summary, y)
-    covariate_r2, covariate_rank = np.where(np.isnan(r2), np.nan, 0), 0
+    covariate_r2, covariate_rank, fixed = np.where(np.isnan(r2), np.nan, 0), 0, y[:0]
     if n_covariates:
         taken = span(x[:, :n_covariates], noise[:n_covariates])
-        covariate_r2, covariate_rank = np.minimum(squares(taken.T @ y), r2), taken.shape[1]
+        fixed = taken.T @ y
+        covariate_r2, covariate_rank = np.minimum(squares(fixed), r2), taken.shape[1]
         rest = np.linalg.qr(taken, mode="complete").Q[:, covariate_rank:]
         # A feature that the covariates reproduce is left with their rounding error too.
         noise = noise[n_covariates:] + noise[:n_covariates][x[:, :n_covariates].any(0)].max(
@@ -116,7 +128,8 @@ def _regress(
         x, y = rest.T @ x[:, n_covariates:], rest.T @ y
     regular = regular and summary.conditioning.mix is None
     count = round(float(moments.count))
-    return Regression(x, y, noise, regular, r2, covariate_r2, covariate_rank, variance, count)
+    fit = Regression(x, y, noise, regular, r2, covariate_r2, covariate_rank, variance, count)
+    return replace(fit, fixed=fixed) if with_fixed else fit
 
 
 def side_by_side(fits: Sequence[Regression]) -> Regression:
@@ -142,12 +155,13 @@ def side_by_side(fits: Sequence[Regression]) -> Regression:
 def explained(summary: Summary, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(direction,) R² and total sums of squares on the `chosen` shards, and no more."""
     moments = summary.subset(chosen)
-    by_labels: np.ndarray | float = 0.0
+    by_labels = moments.xy[:0]
     if levels := summary.levels:
         every = 2 ** len(levels.coding.sizes) - 1
         moments, by_labels, _ = _LevelProducts(levels, moments, chosen).absorb(every)
     _, y, variance, _ = _solve(summary, moments)
-    return np.minimum(_r2(summary, y) + by_labels * _per_variance(summary, variance), 1), variance
+    share = squares(by_labels) * _per_variance(summary, variance)
+    return np.minimum(_r2(summary, y) + share, 1), variance
 
 
 def prediction_error(summary: Summary, part: np.ndarray) -> np.ndarray:
@@ -214,7 +228,7 @@ def _per_variance(summary: Summary, yy: np.ndarray) -> np.ndarray:
     return np.where(whole > 0, reciprocal(yy, yy > NO_VARIANCE * whole), np.nan)
 
 
-def _norms(summary: Summary, moments: Moments) -> np.ndarray:
+def centred_norms(summary: Summary, moments: Moments) -> np.ndarray:
     """(column,) the norms of the design about its means."""
     xx, mix = moments.centred()[0], summary.conditioning.mix
     own = diagonal(xx) if mix is None else np.einsum("kp,kp->p", xx @ mix[1:, 1:], mix[1:, 1:])

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from fvax import views
 from fvax.plot.canvas import FLOOR, HALO, NAME_WIDTH, PLAIN, SMALL, Canvas, inches, percent_ticks
-from fvax.results.variables import Measure
+from fvax.results.declaring import Measure
 from fvax.views.colors import tint
 from fvax.views.measures import NullLine
 from fvax.views.reading import Select

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fvax.plot.global_budget import global_budget
+from fvax.results.declaring import Measure
 from fvax.results.opening import open_result
-from fvax.results.variables import Measure
 from fvax.views import encoder_dims
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_GROUPS

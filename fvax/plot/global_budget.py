@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fvax import views
 from fvax.plot.bars import draw_bars
-from fvax.results.variables import Measure
+from fvax.results.declaring import Measure
 from fvax.views.measures import NullLine
 from fvax.views.pooling import MAX_GROUPS
 from fvax.views.reading import Select

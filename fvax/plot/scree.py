@@ -55,9 +55,16 @@ def scree(
     ax.set_ylim(bottom=0)
     ax.yaxis.set_major_formatter(percent_ticks())
 
+    if np.isfinite(view.cumulative).any():
+        _running_sum(ax, view, lines)
+    columns.draw(canvas)
+    return canvas.finish(view.caption, DIRECTION_AXIS, "Share of all latent variance")
+
+
+def _running_sum(ax: Axes, view: views.Scree, lines: list) -> None:
     right = ax.twinx()
     style: dict[str, Any] = SCREE | {"linestyle": ":", "linewidth": 1, "markerfacecolor": "white"}
-    lines += right.plot(x, view.cumulative, label="running sum (right)", clip_on=False, **style)
+    lines += right.plot(view.cumulative, label="running sum (right)", clip_on=False, **style)
     right.set_ylim(0, 1)
     right.set_ylabel("Running sum", fontsize=NORMAL)
     right.yaxis.set_major_formatter(percent_ticks())
@@ -69,6 +76,3 @@ def scree(
         "ncols": 1 if view.caption else 2,
     }
     ax.legend(handles=lines, frameon=False, fontsize=SMALL, **place)
-
-    columns.draw(canvas)
-    return canvas.finish(view.caption, DIRECTION_AXIS, "Share of all latent variance")

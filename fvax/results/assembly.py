@@ -17,10 +17,11 @@ from fvax.graph.sample import Sample
 from fvax.graph.tasks import Lazy, Quantity, Value, step
 from fvax.inputs import Study
 from fvax.results.checks import Settings
+from fvax.results.declaring import Check, Kind, Variable
 from fvax.results.diagnostics import applicable, located, run
 from fvax.results.finding_checks import FINDINGS
 from fvax.results.findings import finding_quantities
-from fvax.results.variables import AT_THE_CALL, OWN_DIMS, SCHEMA, VARIABLES, Check, Kind, Variable
+from fvax.results.variables import AT_THE_CALL, OWN_DIMS, SCHEMA, VARIABLES
 
 Quantities = Mapping[str, Quantity]
 
@@ -88,7 +89,9 @@ def assemble(
     `coords` is as xarray takes them. `warn` gets the warnings that are known at the call.
     """
     table, encoders = VARIABLES[kind], study.latent.encoders
-    coords = _common_coords(study, sample, table) | coords
+    coords = _common_coords(sample, table) | coords
+    if any("latent" in table[name].dims for name in shared):
+        coords["latent"] = labels(study.latent.columns)
     if clashes := sorted({*table, *coords, *OWN_DIMS} & set(encoders)):
         raise ValueError(
             f"The latent's dimension {clashes[0]!r} has a name that results use for something "
@@ -133,11 +136,11 @@ def _coordinate(name: str, given: Any) -> Any:
     return pd.Index(given, object) if given.dtype == object else given
 
 
-def _common_coords(study: Study, sample: Sample, table: dict[str, Variable]) -> dict[str, Any]:
+def _common_coords(sample: Sample, table: dict[str, Variable]) -> dict[str, Any]:
     coords = {"direction": labels(sample.targets.directions.labels), "finding": labels([*FINDINGS])}
     if any("fold" in row.dims for row in table.values()):
         coords["fold"] = np.arange(sample.resampling.n_folds)
-    return coords | ({"latent": labels(study.latent.columns)} if sample.targets.rotation else {})
+    return coords
 
 
 def _variable(

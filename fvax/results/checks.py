@@ -11,6 +11,7 @@ import numpy as np
 from fvax import exceptions as warns
 from fvax.inputs.limits import SAMPLES_PER_FEATURE, sample_size_warning
 from fvax.inputs.names import listing
+from fvax.kernels.directions.readouts import COINCIDE
 from fvax.kernels.inference.tests import Untested
 from fvax.kernels.labels.ceilings import spent_cells
 
@@ -33,7 +34,24 @@ def sample_size(
     settings: Settings, n_samples: int, n_features: int, n_covariates: int
 ) -> Warning | None:
     wide = bool(settings.get("wide"))
-    return sample_size_warning(int(n_samples), int(n_features + n_covariates), wide)
+    halved = settings.get("directions") == "aligned"
+    found = sample_size_warning(
+        int(n_samples) // (1 + halved), int(n_features + n_covariates), wide
+    )
+    if found and halved:
+        return type(found)(f"Aligned directions are judged on half of the samples. {found}")
+    return found
+
+
+def coincident(overlap: np.ndarray, overlap_with: np.ndarray) -> Warning | None:
+    if not (found := np.ravel(overlap >= COINCIDE)).any():
+        return None
+    return warns.OverlapWarning(
+        f"Directions of different groups nearly coincide, with correlations up to "
+        f"{np.nanmax(overlap):.2f}: {_marked(overlap_with, found)}. The latent hardly tells these "
+        "groups apart, so a step along one moves the other too. See overlap and overlap_with, or "
+        "merge the groups."
+    )
 
 
 def folds(settings: Settings, n_samples: int) -> Warning | None:
@@ -97,7 +115,7 @@ def units(
     )
 
 
-def untested(untested: int) -> Warning | None:
+def untested(settings: Settings, untested: int) -> Warning | None:
     """Columns that use up the rows have a warning of their own."""
     reasons = {
         Untested.UNITS: "the features that differ between units are as many as the units",
@@ -106,8 +124,14 @@ def untested(untested: int) -> Warning | None:
     }
     if not (found := [reason for flag, reason in reasons.items() if untested & flag]):
         return None
+    remedy = "Use fewer such features."
+    if settings.get("directions") == "aligned" and untested & Untested.LEVELS:
+        remedy = (
+            "An aligned direction is chosen on those same levels, which costs one for each latent "
+            "column. To choose and judge on different ones, pass the finer label as subjects=."
+        )
     return warns.TooFewUnitsWarning(
-        f"Some p-values are NaN, since {', and '.join(found)}. Use fewer such features."
+        f"Some p-values are NaN, since {', and '.join(found)}. {remedy}"
     )
 
 

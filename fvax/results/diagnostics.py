@@ -10,8 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from fvax.results.checks import Settings
+from fvax.results.declaring import Check, Kind, Variable
 from fvax.results.opening import declared, each_fit, open_result, outer_dims, settings
-from fvax.results.variables import AT_THE_CALL, VARIABLES, Check, Kind, Variable
+from fvax.results.variables import AT_THE_CALL, VARIABLES
 
 
 def diagnostics(ds: xr.Dataset) -> list[Warning]:

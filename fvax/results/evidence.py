@@ -58,6 +58,6 @@ def _implied(
 ) -> np.ndarray:
     """Where a result has no p-value: the F test, on as many rows as its noise floor implies."""
     implied = figures["coalition_rank"][-1] / max(float(figures["null_r2"]), NO_SHARE)
-    spare = np.minimum(implied, figures["n_samples"] - 1) - used
+    spare = np.minimum(implied, figures["n_samples"] - 1) * figures.get("judged_fraction", 1) - used
     ratio = np.maximum(gain, 0) / np.maximum(left, NO_SHARE) * spare / np.maximum(rank, 1)
     return np.where(rank > 0, fdtrc(rank, spare, ratio), 1)

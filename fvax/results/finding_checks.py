@@ -46,8 +46,8 @@ def _feature_rows(size: int, share: float, columns: str, rows: str) -> Warning:
 def _latent_columns(size: int, share: float, columns: str, _: str) -> Warning:
     return warns.ConcentrationWarning(
         f"{_holding(size, 'column', columns, share)} of the latent's variance, so the totals and "
-        "the leading directions describe little else. To let all columns count alike, divide each "
-        "by its standard deviation."
+        "the leading directions describe little else. To let all columns count alike, pass "
+        "standardize=True to decompose, ladder or ceilings."
     )
 
 

@@ -45,10 +45,10 @@ def finding_quantities(
     plain = zip(names.design, (own for bank in banks for own in bank.plain), strict=True)
     numeric = np.flatnonzero([own and name not in study.features.derived for name, own in plain])
     scope = _scope(study.n_rows, sample.targets.n_encoders, names, numeric, lines)
-    trace = trace_rows(sample, [bank.values for bank in banks], scope)
-    fractions = [] if sample.targets.rotation else list(variance_fraction.blocks[0])
-    known = map(sample.graph.constant, (scope, names, study.subjects))
-    found = sample.graph.call(_findings, trace, fractions, sample.plan, *known)
+    trace = trace_rows(sample.whole, [bank.values for bank in banks], scope)
+    fractions = list(variance_fraction.blocks[0]) if study.options.directions == "axes" else []
+    known = map(sample.graph.constant, (scope, names, study.subjects, study.options.standardize))
+    found = sample.graph.call(_findings, trace, fractions, sample.whole.plan, *known)
     return {f"finding_{name}": Quantity.of(step(_field, found, name)) for name in Finding._fields}
 
 
@@ -73,11 +73,12 @@ def _findings(
     scope: Scope,
     names: Names,
     subjects: np.ndarray | None,
+    standardized: bool,
 ) -> list[Finding]:
     found = {
         "latent rows": _latent_rows(trace, names),
         "feature rows": _feature_rows(trace, scope, names),
-        "latent columns": _latent_columns(trace, names),
+        "latent columns": Finding() if standardized else _latent_columns(trace, names),
         "constant columns": _constant_columns(fractions, names),
         "nonlinear features": _nonlinear_features(trace, scope, names, subjects, plan),
     }

@@ -35,6 +35,7 @@ def leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np
     features, owners, is_level, correlation, weight = _candidates(fit, figures, groups)
     texts = np.full((len(weight), len(groups), 2), "", object)
     rows = np.arange(len(weight))[:, None]
+    n_judged = figures["n_samples"] * figures.get("judged_fraction", 1)
     for group, name in enumerate(groups):
         if not len(columns := np.flatnonzero(owners == name)):
             continue
@@ -44,7 +45,7 @@ def leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np
         top = columns[np.hstack([first, own.argmax(1, keepdims=True)])[:, : len(columns)]]
         size, r = weight[rows, top], correlation[rows, top]
         # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
-        signed = r**2 > np.maximum(0.2 * size, 9 / figures["n_samples"])
+        signed = r**2 > np.maximum(0.2 * size, 9 / n_judged)
         signs = np.array(["", " +", " -"], object)[signed * (1 + (r < 0))]
         # A level with no sign only helps to mark out another, so it would mislead.
         strong = (size > 0.25 * size[:, :1]) & (signed | ~is_level[top])

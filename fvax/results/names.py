@@ -25,7 +25,7 @@ _IF_PRESENT = (
     "johnson",
     "partial_correlation",
     *("term_correlation", "added_correlation", "term_added_correlation", "enters_after"),
-    *("r2_p", "alone_p", "unique_p", "parts_p"),
+    *("r2_p", "alone_p", "unique_p", "parts_p", "judged_fraction"),
 )
 # Past the third, a group is listed only if it has at least this much of the leading share.
 _MOST_GROUPS, _EVEN = 3, 0.5

@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from fvax.results.checks import Settings
+from fvax.results.declaring import Kind, Variable
 from fvax.results.migration import migrate
-from fvax.results.variables import OWN_DIMS, SCHEMA, VARIABLES, Kind, Variable
+from fvax.results.variables import OWN_DIMS, SCHEMA, VARIABLES
 
 _MAKERS = {
     "budget": "fvax.decompose",

@@ -13,8 +13,9 @@ from fvax.analyses.ceilings import ceilings_result
 from fvax.exceptions import warn_at_caller
 from fvax.inputs import Options, read_study
 from fvax.results.compute import Piecewise
+from fvax.results.declaring import Measure
 from fvax.results.opening import settings
-from fvax.results.variables import BUDGET, CEILINGS, Measure
+from fvax.results.variables import BUDGET, CEILINGS
 from fvax.tables import frames
 from fvax.views.measures import NullLine, may_draw_floor
 

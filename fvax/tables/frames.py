@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fvax.results.declaring import Measure, Variable, twin
 from fvax.results.opening import declared, settings
-from fvax.results.variables import BUDGET, Measure, Variable, twin
+from fvax.results.variables import BUDGET
 from fvax.views import encoder_dims
 
 TOTAL = "weighted_sum"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from fvax.results.declaring import Measure
 from fvax.results.opening import open_result
-from fvax.results.variables import Measure
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.marks import (
@@ -18,7 +18,14 @@ from fvax.views.marks import (
     sampling_notes,
     unseparated,
 )
-from fvax.views.measures import NullLine, check_shares, floor_notes, may_draw_floor, noise_floor
+from fvax.views.measures import (
+    NullLine,
+    check_shares,
+    direction_floor,
+    floor_notes,
+    may_draw_floor,
+    noise_floor,
+)
 from fvax.views.pooling import (
     MAX_DIRECTIONS,
     MAX_GROUPS,
@@ -56,6 +63,7 @@ def budget(
     check_shares(ds, measure, "share")
     optional = {
         "well_separated": True,
+        "judged_fraction": True,
         "share_se": True,
         "enters_after": True,
         "null_r2": may_draw_floor(null_line, measure),
@@ -102,7 +110,7 @@ def budget(
         total=total,
         interval=directions.each(arrays["r2_ci"]) if "r2_ci" in arrays else None,
         interval_label=interval_label(ds, "R²"),
-        floor=noise_floor(null_line, arrays.get("null_r2"), len(total)),
+        floor=noise_floor(null_line, direction_floor(arrays), len(total)),
         scree=directions.each(variance) if scree else None,
         caption=reading.caption,
         x_label=DIRECTION_AXIS,
@@ -113,7 +121,7 @@ def budget(
             *stack_notes,
             *order_notes(reading),
             *sampling_notes(arrays.get("share_se")),
-            *mark_notes(marked),
+            *mark_notes(ds, marked),
             *blank_notes(total, directions.bar_variance, measure),
             *interval_notes(arrays.get("r2_ci")),
             *floor_notes(null_line, measure, arrays.get("null_r2")),

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from fvax.results.declaring import Measure
 from fvax.results.opening import open_result
-from fvax.results.variables import CEILINGS, Measure
+from fvax.results.variables import CEILINGS
 from fvax.views.colors import group_fill
 from fvax.views.labels import count, position
 from fvax.views.measures import NullLine, check_measure, floor_notes, may_draw_floor, noise_floor

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from fvax.results.declaring import Measure
 from fvax.results.opening import open_result
-from fvax.results.variables import Measure
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.marks import blank_notes, interval_label, interval_notes, order_notes

@@ -11,7 +11,7 @@ from fvax.views.bars import Bars, stack
 from fvax.views.budget import DIRECTION_AXIS
 from fvax.views.colors import group_fill
 from fvax.views.marks import blank_notes, mark_notes, unseparated
-from fvax.views.measures import NullLine, floor_notes, may_draw_floor, noise_floor
+from fvax.views.measures import NullLine, direction_floor, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions, leading, weighted_sum
 from fvax.views.reading import Select, coordinate, read
 
@@ -41,7 +41,11 @@ def johnson(
     """The features with most variance-weighted weight. Options are as in `fvax.plot.johnson`."""
     ds = open_result(ds, "budget", "ladder")
     require(ds, ("group",), "This plot")
-    optional = {"well_separated": True, "null_r2": may_draw_floor(null_line, "in-sample")}
+    optional = {
+        "well_separated": True,
+        "judged_fraction": True,
+        "null_r2": may_draw_floor(null_line, "in-sample"),
+    }
     names = "variance_fraction", "johnson", "r2", "covariate_r2"
     reading = read(ds, names, optional, level=level, select=select)
     arrays = reading.arrays
@@ -84,7 +88,7 @@ def johnson(
         total=total,
         interval=None,
         interval_label="",
-        floor=noise_floor(null_line, arrays.get("null_r2"), len(total)),
+        floor=noise_floor(null_line, direction_floor(arrays), len(total)),
         scree=None,
         caption=reading.caption,
         x_label=DIRECTION_AXIS,
@@ -92,7 +96,7 @@ def johnson(
         notes=(
             *directions.notes,
             *stack_notes,
-            *mark_notes(marked),
+            *mark_notes(ds, marked),
             *blank_notes(total, directions.bar_variance, "in-sample"),
             *floor_notes(null_line, "in-sample", arrays.get("null_r2")),
         ),

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from fvax.results.declaring import Measure
 from fvax.results.opening import settings
-from fvax.results.variables import Measure
 from fvax.views.reading import Reading
 
 MARK = "*"
@@ -17,10 +17,18 @@ def unseparated(arrays: dict[str, np.ndarray]) -> np.ndarray:
     return live & ~arrays.get("well_separated", live).astype(bool)
 
 
-def mark_notes(marked: np.ndarray) -> list[str]:
+def mark_notes(ds: xr.Dataset, marked: np.ndarray) -> list[str]:
     """Explain the mark, if it is in view."""
-    note = f"{MARK} Not well separated from a neighbour: another sample would mix the two."
-    return [note] if marked.any() else []
+    if not marked.any():
+        return []
+    if settings(ds).get("directions") == "aligned":
+        return [f"{MARK} Nearly coincides with a direction of another group."]
+    return [f"{MARK} Not well separated from a neighbour: another sample would mix the two."]
+
+
+def may_overlap(ds: xr.Dataset) -> bool:
+    """Whether the directions' scores are correlated, so that their variances do not add."""
+    return settings(ds).get("directions") in ("aligned", "unexplained", "given")
 
 
 def blank_notes(total: np.ndarray, variance: np.ndarray | None, measure: Measure) -> list[str]:

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 import numpy as np
 import xarray as xr
 
+from fvax.results.declaring import Measure, twin
 from fvax.results.opening import declared
-from fvax.results.variables import Measure, twin
 
 NullLine = bool | Literal["auto"] | None
 
@@ -47,6 +47,13 @@ def noise_floor(null_line: NullLine, floor: np.ndarray | None, n: int) -> np.nda
     if null_line in (None, "auto") and np.nanmax(floor) < FLOOR_FROM:
         return None
     return np.full(n, floor)
+
+
+def direction_floor(arrays: dict[str, np.ndarray]) -> np.ndarray | None:
+    """The floor of each direction's R², which is higher if only some of the rows judged it."""
+    if "null_r2" not in arrays:
+        return None
+    return np.minimum(arrays["null_r2"] / arrays.get("judged_fraction", 1), 1)
 
 
 def floor_notes(null_line: NullLine, measure: Measure, floor: np.ndarray | None) -> list[str]:

@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from fvax.inputs.options import whole_number
+from fvax.kernels.tolerances import AGREEMENT
 from fvax.views.labels import count, percent, position
 
 MAX_DIRECTIONS = 32
@@ -59,7 +60,7 @@ class DirectionsInView:
 
     @property
     def bar_variance(self) -> np.ndarray:
-        return self._with_last(self.variance, self.variance[self.pooled].sum())
+        return self._with_last(self.variance, min(self.variance[self.pooled].sum(), 1))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -97,9 +98,11 @@ def choose_directions(
     notes = []
     if rest.size:
         fate = "pooled in the last column, by variance" if pool else "left out"
+        # Oblique directions share variance, so theirs can sum to more than there is.
+        held = f" ({percent(variance[rest].sum())} of the latent variance)"
         notes.append(
-            f"Showing {shown.size:,} of {count(len(names), 'direction')}; the rest "
-            f"({percent(variance[rest].sum())} of the latent variance) are {fate}."
+            f"Showing {shown.size:,} of {count(len(names), 'direction')}; the rest"
+            f"{held if variance.sum() < 1 + AGREEMENT else ''} are {fate}."
         )
     return DirectionsInView(names, variance, shown, rest if pool else rest[:0], tuple(notes))
 

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from fvax.results.compute import compute
+from fvax.results.declaring import Measure, twin
 from fvax.results.opening import declared, is_wide, one_fit, outer_dims, require
-from fvax.results.variables import Measure, twin
 from fvax.views.labels import position
 
 Select = Mapping[str, Hashable] | None

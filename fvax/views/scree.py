@@ -6,9 +6,11 @@ import numpy as np
 import xarray as xr
 
 from fvax.results.opening import open_result
-from fvax.views.marks import mark_notes, unseparated
+from fvax.views.marks import mark_notes, may_overlap, unseparated
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions
 from fvax.views.reading import Select, read
+
+_OVERLAP = "These directions share variance, so there is no running sum."
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,13 @@ def scree(
     variance = reading.arrays["variance_fraction"]
     directions = choose_directions(reading.labels("direction"), variance, limit=max_directions)
     marked = directions.each(unseparated(reading.arrays), False)
+    overlap = may_overlap(ds)
     return Scree(
         labels=directions.labels,
         index=directions.index,
         variance=directions.bar_variance,
-        cumulative=directions.bar_variance.cumsum(),
+        cumulative=directions.bar_variance.cumsum() * (np.nan if overlap else 1),
         marked=marked,
         caption=reading.caption,
-        notes=(*directions.notes, *mark_notes(marked)),
+        notes=(*directions.notes, *mark_notes(ds, marked), *[_OVERLAP] * overlap),
     )

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fvax
-from fvax.kernels.directions import Rotation
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning", "error::RuntimeWarning")
@@ -249,21 +248,3 @@ def test_leading_directions_keep_the_totals_of_the_whole_space(n):
     labels = (data[1] > 0)[:, :2]
     few = fvax.ceilings(data[0], labels, directions=3, chunks={"direction": 2})
     oracles.assert_same(few, fvax.ceilings(data[0], labels).isel(direction=slice(3)))
-
-
-def test_oblique_directions_keep_the_totals_of_the_whole_space(monkeypatch):
-    probes = np.array([[1, 0, 0], [0.8, 0.6, 0]]).T
-
-    class Probes(Rotation):
-        def fit(self, summary, n_encoders):
-            return np.hstack([probes, np.eye(3)])[None]
-
-    y, x, labels = oracles.correlated(300, 3, [2, 1])
-    axes = fvax.decompose(y, x, labels, directions="axes").compute()
-    monkeypatch.setattr(
-        "fvax.analyses.setup._directions", lambda _: Probes(("a", "b"), range(2, 5))
-    )
-    ds = fvax.decompose(y, x, labels).compute()
-    np.testing.assert_allclose(ds.share, oracles.shares(y @ probes, x, labels), atol=1e-10)
-    for total in ("rho", "rho_adj", "rho_cv", "global_share", "global_johnson"):
-        np.testing.assert_allclose(ds[total], axes[total], atol=1e-10)

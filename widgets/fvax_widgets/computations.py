@@ -53,7 +53,8 @@ class Computations:
         state = self.state
         if self.data is None or self.result.cut(state.level, None) is None:
             return
-        wanted = (state.groups, state.level) if state.groups != self.result.groups else None
+        refits = self.data.refits and state.groups != self.result.groups
+        wanted = (state.groups, state.level) if refits else None
         if wanted != self._wanted:
             self._wanted, self._refit = wanted, None
             if stale := self.jobs.pop("refit", None):

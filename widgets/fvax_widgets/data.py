@@ -71,10 +71,11 @@ class Data:
         slow = [warning for warning in raised if isinstance(warning, SlowGameWarning)]
         self.warnings = [str(warning) for warning in (*self._study.warnings, *slow)]
         self.columns, self.ceilings = study.features.columns, None
+        # Fewer groups would find other directions, under the same labels.
+        self.refits = study.options.directions not in ("aligned", "unexplained")
         # Ceilings take no covariates and keep unlabelled rows, so they might be of another fit.
-        if (study.features.levels or bins is not None) and not (
-            study.covariates.width or study.n_dropped
-        ):
+        labelled = study.features.levels or bins is not None
+        if labelled and self.refits and not (study.covariates.width or study.n_dropped):
             try:
                 self.ceilings = ceilings_result(study, bins, unlabeled, _unsaid)
             except ValueError as error:

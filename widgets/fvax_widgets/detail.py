@@ -100,7 +100,11 @@ def _facts(own: dict[str, np.ndarray]) -> list[str]:
     if "share_se" in own:
         facts.append(f"shares sampled, standard error up to {own['share_se'].max():.2%}")
     if not own.get("well_separated", True):
-        facts.append(f"{views.MARK} not well separated from a neighbour")
+        near = own.get("overlap_with")
+        words = "not well separated from a neighbour"
+        facts.append(
+            f"{views.MARK} {f'nearly coincides with {escape(str(near))}' if near else words}"
+        )
     return facts
 
 

@@ -9,9 +9,10 @@ import xarray as xr
 from dask.base import is_dask_collection
 
 from fvax import views
+from fvax.results.declaring import Measure
 from fvax.results.opening import declared, each_fit, one_fit, open_result, require
 from fvax.results.regroup import regroup
-from fvax.results.variables import BUDGET, Measure
+from fvax.results.variables import BUDGET
 from fvax.views.reading import coordinate
 
 _NEEDED = (

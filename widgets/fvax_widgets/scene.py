@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from fvax import views
+from fvax.results.declaring import Measure
 from fvax.results.names import names
-from fvax.results.variables import Measure
 from fvax.views.measures import noise_floor
 from fvax.views.reading import coordinate
 from fvax_widgets.result import View, measure_shown

@@ -48,6 +48,7 @@ def run_tests(
     hypotheses: Hypotheses,
     finer: dict[int, np.ndarray] | None,
     n_encoders: int,
+    totals_only: bool,
 ) -> Tested:
     """`finer` gives, by label, the sources that it determines."""
     p = np.full((len(summary.total.yy), len(hypotheses[0])), np.nan)
@@ -65,8 +66,11 @@ def run_tests(
         test, batches = scorer.score(null, tested, n_encoders)
         parts = []
         for at, sums, scores in batches:
-            p[at, i], own = _of_a_batch(test, sums, scores, n_encoders)
-            parts.append(own)
+            if totals_only:
+                parts.append(_pooled(sums, scores, n_encoders))
+            else:
+                p[at, i], own = _of_a_batch(test, sums, scores, n_encoders)
+                parts.append(own)
         pooled.append((test, reduce(add, parts)))
         untested |= test.untested
     p[~(summary.total.yy > 0)] = np.nan
@@ -83,20 +87,25 @@ def pooled_p(chunks: Sequence[Tested]) -> np.ndarray:
     return p
 
 
+def _pooled(sums: Sums, scores: np.ndarray | None, n_encoders: int) -> Sums:
+    """A batch's sums for each encoder. Scores are (cell, column, direction)."""
+    pooled = sums.map(lambda own: own.reshape(n_encoders, -1, *own.shape[1:]).sum(1))
+    if scores is None:
+        return pooled
+    by_encoder = np.moveaxis(scores.reshape(*scores.shape[:2], n_encoders, -1), 2, 0)
+    by_cell = by_encoder.reshape(n_encoders, len(scores), -1)
+    return replace(pooled, pairs=by_cell @ by_cell.mT)
+
+
 def _of_a_batch(
     test: Test, sums: Sums, scores: np.ndarray | None, n_encoders: int
 ) -> tuple[np.ndarray, Sums]:
-    """Its p-values, and its sums for each encoder. Scores are (cell, column, direction)."""
-    pooled = sums.map(lambda own: own.reshape(n_encoders, -1, *own.shape[1:]).sum(1))
+    """Its p-values, and its `_pooled` sums."""
     if scores is None:
-        return p_value(test, sums), pooled
+        return p_value(test, sums), _pooled(sums, None, n_encoders)
     n_cells, width, _ = scores.shape
     if sums.excess is not None and 2 * width < n_cells and test.unit != "block":
-        by_encoder = np.moveaxis(scores.reshape(n_cells, width, n_encoders, -1), 2, 0)
-        by_cell = by_encoder.reshape(n_encoders, n_cells, -1)
-        pooled = replace(pooled, pairs=by_cell @ by_cell.mT)
-        return p_value(test, sums, flip_moments(scores)), pooled
+        return p_value(test, sums, flip_moments(scores)), _pooled(sums, scores, n_encoders)
     by_direction = np.ascontiguousarray(scores.reshape(n_cells * width, -1).T)
-    pairs = (own := by_direction.reshape(-1, n_cells, width)) @ own.mT
-    summed = pairs.reshape(n_encoders, -1, n_cells, n_cells).sum(1)
-    return p_value(test, replace(sums, pairs=pairs)), replace(pooled, pairs=summed)
+    sums = replace(sums, pairs=(own := by_direction.reshape(-1, n_cells, width)) @ own.mT)
+    return p_value(test, sums), _pooled(sums, None, n_encoders)

@@ -39,6 +39,7 @@ class Plan:
     unit: str  # "row", "subject" or "block"
     n_units: int
     n_rows: int
+    length: int  # of the line of positions
     seed: int
     edges: np.ndarray  # positions at which shards start
     test: np.ndarray  # (fold, shard)
@@ -63,8 +64,7 @@ class Plan:
 
     def cells(self, most: int, start: int = 0, stop: int | None = None) -> np.ndarray:
         """The same for the cells that tests compare: the units, or at most so many sets of them."""
-        length = self.n_rows if self.subjects is None else self.n_units
-        return self._positions(start, stop) * min(most, self.n_units) // length
+        return self._positions(start, stop) * min(most, self.n_units) // self.length
 
     def _positions(self, start: int, stop: int | None) -> np.ndarray:
         stop = self.n_rows if stop is None else stop
@@ -79,6 +79,11 @@ class Plan:
             generator(self.seed, Stream.UNITS, p).integers(self.n_rows, size=_PAGE) for p in pages
         ]
         return np.concatenate(drawn)[start % _PAGE :][: stop - start]
+
+    def with_folds(self, count: int) -> "Plan":
+        """With as many folds as the result has. If its own are fewer, they come again in turn."""
+        at = np.arange(count) % len(self.test)
+        return replace(self, test=self.test[at], train=self.train[at])
 
     def repeats(self) -> list["Plan"]:
         """The plan itself, then one for each further repeat, with the units dealt anew."""
@@ -150,7 +155,41 @@ def make_plan(
     positions = None if subjects is None else subjects.astype(np.min_scalar_type(length))
     n_units = n_blocks if gap else length
     masks = test, ~near, inner, ~inner_near, parts, blocks.argmax(0)
-    return Plan(unit, n_units, n_rows, seed, edges, *masks, None, n_repeats, positions)
+    return Plan(unit, n_units, n_rows, length, seed, edges, *masks, None, n_repeats, positions)
+
+
+@dataclass(frozen=True)
+class Halves:
+    """The units that choose directions, and those that judge them."""
+
+    choosing: np.ndarray  # (shard,) of the whole plan
+    judging: np.ndarray  # (row,)
+    plan: Plan  # of the judging rows. The others stand anywhere in it, and must get no weight.
+
+    @classmethod
+    def of(cls, whole: Plan, replicates: bool, repeated: bool) -> "Halves":
+        """A series is cut in the middle, with a gap. Other units are dealt part by part."""
+        choosing = np.logical_or.reduce(whole.parts[1::2])
+        shards, judging = whole.shards(), ~choosing
+        if whole.unit == "block":
+            middle = whole.n_units // 2
+            choosing, judging = whole.block < max(middle - 1, 2), whole.block >= middle
+        rows, positions = judging[shards], whole._positions(0, None)
+        taken = np.zeros(whole.length, bool)
+        taken[positions[rows]] = True
+        positions = np.maximum(taken.cumsum() - 1, 0)[positions]
+        n_folds, count = len(whole.test), min(len(whole.test), int(taken.sum()))
+        plan = make_plan(
+            whole.unit, whole.n_rows, count, whole.seed, replicates, positions, repeated
+        )
+        if whole.row_shards is not None:  # the user's own folds, as far as this half has them
+            masks = zip(whole.train & judging, whole.test & judging, strict=True)
+            usable = [pair for pair in masks if pair[0].any() and pair[1].any()]
+            if splits := [
+                (np.flatnonzero(a[shards]), np.flatnonzero(b[shards])) for a, b in usable
+            ]:
+                plan = with_splits(plan, splits)
+        return cls(choosing, rows, plan.with_folds(n_folds))
 
 
 def subject_positions(codes: np.ndarray, seed: int, shuffle: bool) -> np.ndarray:

@@ -95,6 +95,7 @@ class Scorer:
                 freedom = taken**2 / ((own.T @ own) ** 2).sum(), min(whole**2 / levels.spread, rank)
                 nested = Nested(rank, spare, taken / whole, freedom)
         finer_gain = np.maximum(before.left - after.left, 0)
+        nested = replace(nested, searched=self.layout.searched)
         return replace(test, nested=nested), replace(
             sums, finer_gain=finer_gain, finer_left=after.left
         )

@@ -34,6 +34,7 @@ class Layout:
     n_groups: int
     sizes: dict[int, int]  # by label, its levels
     subjects: int | None  # the source that is the subjects' own label
+    searched: int = 1  # the dimensions among which the directions were chosen, on the same levels
 
     @cached_property
     def every(self) -> Sources:

@@ -44,6 +44,12 @@ class Nested:
     spare: int  # the rows' degrees of freedom after it
     ratio: float  # how much of its levels' variance the group would take, over what it takes itself
     freedom: tuple[float, float]  # the effective ranks of the group and of the label
+    searched: int = 1  # as in the layout
+
+    @property
+    def room(self) -> float:
+        """The label's freedom, less what the choice of a direction may have used up."""
+        return self.freedom[1] - self.searched + 1
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Test:
     def untested(self) -> Untested:
         flags = Untested.ROWS * (self.spare < 1)
         flags |= Untested.UNITS * bool(self.between and self.between[1] < 1)
-        return Untested(flags | Untested.LEVELS * bool(self.nested and self.nested.rank < 1))
+        return Untested(flags | Untested.LEVELS * bool(self.nested and self.nested.room <= 0))
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,11 @@ def p_value(
         noise, finer = sums.finer_left / test.nested.spare, test.nested
         between_levels = np.maximum(sums.finer_gain - finer.rank * noise, 0)
         expected = test.rank * noise + finer.ratio * between_levels
-        p = np.maximum(p, _f_test(sums.gain, expected, *finer.freedom))
+        # Hotelling's T², which holds for the best direction of all that were searched.
+        expected = expected * finer.searched * finer.freedom[1] / finer.room
+        p = np.maximum(
+            p, _f_test(sums.gain, expected, finer.freedom[0] * finer.searched, finer.room)
+        )
     return p
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from fvax.kernels.directions import variances
+from fvax.kernels.directions.projection import variances
 from fvax.kernels.inference.adjustment import (
     by_formula,
     formula_holds,

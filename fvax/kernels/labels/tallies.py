@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csc_array
 
-from fvax.kernels.directions import keep_axes
+from fvax.kernels.directions.projection import Axes, along, keep_axes
 from fvax.kernels.labels.patterns import Patterns, distinct_rows
 from fvax.kernels.summary.conditioning import Conditioning, Origin
 from fvax.kernels.summary.moments import Moments
@@ -74,7 +74,7 @@ def tally(
         at, size = slice(start, start + run), min(run, n - start)
         y = np.subtract(rows.targets[at], origin.shift, out=buffer[:size])
         if loadings is not None:
-            y = _along(y, loadings)
+            y = along(y, loadings)
         spread = np.repeat(weights[at], n_families), index[at].ravel()
         sums += csc_array((*spread, np.arange(size + 1) * n_families), (ends[-1], size)) @ y
         y_sum += weights[at] @ y
@@ -119,7 +119,7 @@ def turn(tallies: Tallies, loadings: np.ndarray) -> list[Tally]:
         squares = own.unlabeled_squares
         if isinstance(squares, np.ndarray):
             squares = np.einsum("eld,eld->ed", squares @ loadings, loadings).ravel()
-        turned.append(replace(own, sums=_along(own.sums, loadings), unlabeled_squares=squares))
+        turned.append(replace(own, sums=along(own.sums, loadings), unlabeled_squares=squares))
     return turned
 
 
@@ -127,8 +127,17 @@ def summary_of_axes(tallies: Tallies, origin: Origin) -> Summary:
     """The summary of the targets alone, which the tally has already made."""
     total = tallies.total
     conditioning = Conditioning.own(total.xx[0], Origin(np.zeros(1), 0.0))
-    summary = Summary(total, total.map(lambda sums: np.asarray(sums)[None]), conditioning)
-    return keep_axes(with_weight(summary), origin)
+    summary = with_weight(Summary(total, total.map(lambda s: np.asarray(s)[None]), conditioning))
+    return keep_axes(summary, Axes.of(summary, origin, 1, standardize=False))
+
+
+def rescale(families: list[Tally], axes: Axes) -> list[Tally]:
+    """Tallies of the latent axes, each at its scale."""
+    scale = axes.scale.ravel()
+    return [
+        replace(own, sums=own.sums * scale, unlabeled_squares=own.unlabeled_squares * scale**2)
+        for own in families
+    ]
 
 
 def pattern_of(keys: np.ndarray) -> np.ndarray:
@@ -157,8 +166,3 @@ def _gathered(own: Tally, kept: np.ndarray) -> Tally:
     parts = own.keys, own.count, own.weight, own.sums
     keys, count, weight, sums = (part[kept] for part in parts)
     return Tally(own.name, keys, count, weight, sums, own.unlabeled_squares)
-
-
-def _along(targets: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    turned = by_encoder(targets, len(loadings)) @ loadings
-    return turned.swapaxes(0, 1).reshape(len(targets), -1)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fvax.kernels.directions import with_fixed_signs
+from fvax.kernels.directions.principal import with_fixed_signs
 from fvax.kernels.linalg import reciprocal, squares
 from fvax.kernels.ridge.splits import Components
 from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, EXHAUSTED

@@ -21,7 +21,7 @@ from fvax.kernels.shapley.coalitions import (
     shapley_weights,
 )
 from fvax.kernels.shapley.game import Game
-from fvax.kernels.shapley.nodes import Gain, GramNodes, RootNodes
+from fvax.kernels.shapley.nodes import Gain, GramNodes, RootNodes, weighted_sums
 
 # A stack of nodes is halved when it would pass this many numbers, which keeps it in cache.
 _STACK, _STACKED_GAMES = 2**18, 2**20
@@ -70,6 +70,15 @@ def exact_shares(games: list[Game]) -> np.ndarray:
     return shares
 
 
+def exact_operators(game: Game) -> tuple[np.ndarray, np.ndarray]:
+    """(group, carried, carried) operators, and (group,) what a gain by its labels counts for."""
+    sums, (weights,), payoffs, _ = _Tree(game, None, False, (0, 0), _STACK).walk()
+    operators = sums.reshape(len(weights), game.n_carried, game.n_carried)
+    for (factor,) in payoffs:
+        operators += weights[..., None] * (factor.T @ factor)
+    return operators, weights[:, 0]
+
+
 class _Tree:
     """One walk. Bit j of a mask stands for the group at depth j.
 
@@ -108,16 +117,10 @@ class _Tree:
     def shares(self) -> np.ndarray:
         """(measure, direction, group)."""
         game, given = self.game, self.game.given
-        nodes, gain, rank = self._enter_given()
-        masks = np.array([given.bits])
-        weights = self._play(nodes, masks, np.array([rank]), given.count)[..., 0]
-        leading = np.where(members(masks, given.count), weights[:, :1], weights[:, 1:2])
-        rows = np.argsort(game.order)
-        rows[self.bound] = self.n_groups + np.arange(len(self.bound))
-        # What a constant value would give each group, times the measure's factors.
-        of_factors = np.hstack([leading, weights[:, 2:]])[:, rows, None]
-        shares = game.shares(self.sums[:, rows])
+        sums, of_factors, payoffs, rank = self.walk()
+        shares = game.shares(sums)
         if given.count:
+            gain = given.gain + sum(by_direction(own, game.targets)[0] for own in payoffs)
             shares += of_factors * gain
             self._keep_given(gain, given.rank + rank)
         if len(shares) > 1 and (fit := game.fit):
@@ -125,17 +128,27 @@ class _Tree:
             shares[1] -= of_factors[1] * (1 - fit.covariate_r2)
         return shares.mT
 
-    def _enter_given(self) -> tuple[Nodes, np.ndarray | float, int]:
-        """The node of the game's given groups, their whole gain, and their columns' rank."""
-        game, nodes, gain, rank = self.game, self.root, self.game.given.gain, 0
-        for depth in range(game.given.count):
+    def walk(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], int]:
+        """(measure, group, .) sums, and what a constant value would give each, times the factors.
+
+        Then the payoffs and the rank of the given groups' columns, which the sums lack.
+        """
+        game, given = self.game, self.game.given
+        nodes, payoffs, rank = self.root, [], 0
+        for depth in range(given.count):
             nodes, factors, added = nodes.branch(self.widths[depth], game.tied[depth])
-            side = game.given.bits >> depth & 1
+            side = given.bits >> depth & 1
             nodes = nodes[side : side + 1]
             if side:
-                gain = gain + by_direction(self._payoff(factors, 1), game.targets)[0]
+                payoffs.append(self._payoff(factors, 1))
                 rank = min(rank + int(np.sum(added)), self.full_rank)
-        return nodes, gain, rank
+        masks = np.array([given.bits])
+        weights = self._play(nodes, masks, np.array([rank]), given.count)[..., 0]
+        leading = np.where(members(masks, given.count), weights[:, :1], weights[:, 1:2])
+        rows = np.argsort(game.order)
+        rows[self.bound] = self.n_groups + np.arange(len(self.bound))
+        of_factors = np.hstack([leading, weights[:, 2:]])[:, rows, None]
+        return self.sums[:, rows], of_factors, payoffs, rank
 
     def _keep_given(self, gain: np.ndarray | float, rank: int) -> None:
         if self.stored is None or self.piece[0]:
@@ -240,7 +253,7 @@ class _Tree:
         inside, outside, n_measures = weights[:, 0], weights[:, 1], len(weights)
         # What all the earlier groups get as outsiders, then this group and the later ones.
         whole = np.concatenate([outside[:, None], inside[:, None], weights[:, 2:]], axis=1)
-        summed = _weighted_sums(whole.reshape(1, -1, len(masks)), payoff[None])
+        summed = weighted_sums(whole.reshape(1, -1, len(masks)), payoff[None])
         summed = summed.reshape(n_measures, whole.shape[1], summed.shape[-1])
         self.sums[:, :depth] += summed[:, :1]
         self.sums[:, depth:] += summed[:, 1:]
@@ -250,14 +263,14 @@ class _Tree:
         full = len(masks) == 2 ** varied.bit_count() and len(masks) >= _FEW_NODES
         if not full:
             by_group = members(masks, depth).T * (inside - outside)[:, None]
-            summed = _weighted_sums(by_group.reshape(1, -1, len(masks)), payoff[None])
+            summed = weighted_sums(by_group.reshape(1, -1, len(masks)), payoff[None])
             self.sums[:, :depth] += summed.reshape(n_measures, depth, summed.shape[-1])
             return
         grid = masks.reshape(-1, 2 ** (varied.bit_count() // 2))
         extra = (inside - outside).reshape(n_measures, *grid.shape)
         payoff = payoff.reshape(*grid.shape, *payoff.shape[1:])
-        by_row = _weighted_sums(extra.transpose(1, 0, 2), payoff)
-        by_column = _weighted_sums(extra.transpose(2, 0, 1), payoff.swapaxes(0, 1))
+        by_row = weighted_sums(extra.transpose(1, 0, 2), payoff)
+        by_column = weighted_sums(extra.transpose(2, 0, 1), payoff.swapaxes(0, 1))
         self.sums[:, :depth] += members(grid[:, 0], depth).T @ by_row.swapaxes(0, 1)
         self.sums[:, :depth] += members(grid[0] ^ grid[0, 0], depth).T @ by_column.swapaxes(0, 1)
 
@@ -274,21 +287,3 @@ class _Tree:
             self.gains.append(
                 Gains(positions, added, game.directions, payoff, game.targets, game.number)
             )
-
-
-def _weighted_sums(weights: np.ndarray, payoff: np.ndarray) -> np.ndarray:
-    """(block, sum, node) weights of (block, node, ...) payoffs -> (block, sum, entry).
-
-    A payoff of (row, rank) factors z stands for the entries of z'z.
-    """
-    if payoff.ndim == 3:
-        return weights @ payoff
-    n_blocks, count, n_rows, rank = payoff.shape
-    if weights.shape[1] * n_rows > 2 * rank:  # each z'z is then smaller than z's weighted copies
-        return weights @ (payoff.mT @ payoff).reshape(n_blocks, count, rank**2)
-    rows = payoff.reshape(n_blocks, count * n_rows, rank)
-    weighted = (
-        np.repeat(weights, n_rows, axis=2)[:, :, None] * np.ascontiguousarray(rows.mT)[:, None]
-    )
-    stacked = weighted.reshape(n_blocks, weights.shape[1] * rank, count * n_rows)
-    return (stacked @ rows).reshape(n_blocks, weights.shape[1], rank**2)

@@ -1,6 +1,6 @@
 """The cooperative game whose players are feature groups, and whose payoff is the gain in R²."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 
@@ -112,6 +112,20 @@ def widest_first(players: Players) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def in_sample_games(fits: Sequence[Regression], players: Players, by_operators: bool) -> list[Game]:
     """The games that sum to in-sample R² beyond the covariates', for some chunks of directions."""
+    return _games(fits, players, lambda y: (np.eye(len(y)), y) if by_operators else (y, None))
+
+
+def operator_games(fit: Regression, players: Players, sd: np.ndarray) -> list[Game]:
+    """Those whose operators give covariances among the directions, which have these spreads."""
+    return _games([fit], players, lambda y: np.linalg.qr(np.nan_to_num(y * sd)))
+
+
+def _games(
+    fits: Sequence[Regression],
+    players: Players,
+    factor: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]],
+) -> list[Game]:
+    """`factor` splits a fit's directions into what the root carries, and the game's `targets`."""
     games, n_coded = [], len(players.coded)
     for bits in range(2**n_coded):
         mask = sum(1 << i for i, group in enumerate(players.labels) if group in players.taken(bits))
@@ -120,9 +134,9 @@ def in_sample_games(fits: Sequence[Regression], players: Players, by_operators: 
             bare = fit
         gain, rank = fit.covariate_r2 - bare.covariate_r2, fit.covariate_rank - bare.covariate_rank
         fit = net_of_covariates(fit, bare)
-        game = _game(replace(fit, y=np.eye(fit.rank)) if by_operators else fit, players)
+        carried, targets = factor(fit.y)
+        game = _game(replace(fit, y=carried), players)
         given = Given(n_coded, bits, gain, rank) if n_coded else Given()
-        targets = fit.y if by_operators else None
         games.append(
             replace(game, fit=fit, targets=targets, given=given, precedence=players.precedence)
         )

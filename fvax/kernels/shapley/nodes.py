@@ -102,3 +102,21 @@ def _skip_and_take(
     both[0] = rest
     np.subtract(both[0], _times(left.mT, right, both[1]), out=both[1])
     return both.reshape(2 * len(rest), *rest.shape[1:])
+
+
+def weighted_sums(weights: np.ndarray, payoff: np.ndarray) -> np.ndarray:
+    """(block, sum, node) weights of (block, node, ...) payoffs -> (block, sum, entry).
+
+    A payoff of (row, rank) factors z stands for the entries of z'z.
+    """
+    if payoff.ndim == 3:
+        return weights @ payoff
+    n_blocks, count, n_rows, rank = payoff.shape
+    if weights.shape[1] * n_rows > 2 * rank:  # each z'z is then smaller than z's weighted copies
+        return weights @ (payoff.mT @ payoff).reshape(n_blocks, count, rank**2)
+    rows = payoff.reshape(n_blocks, count * n_rows, rank)
+    weighted = (
+        np.repeat(weights, n_rows, axis=2)[:, :, None] * np.ascontiguousarray(rows.mT)[:, None]
+    )
+    stacked = weighted.reshape(n_blocks, weights.shape[1] * rank, count * n_rows)
+    return (stacked @ rows).reshape(n_blocks, weights.shape[1], rank**2)

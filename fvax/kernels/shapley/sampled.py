@@ -16,7 +16,7 @@ from fvax.kernels.inference.resampling import Stream, generator
 from fvax.kernels.linalg import diagonal, factor_and_solve, solve_lower
 from fvax.kernels.shapley.coalitions import Coalitions, Gains, Played
 from fvax.kernels.shapley.game import Game
-from fvax.kernels.shapley.nodes import GramNodes
+from fvax.kernels.shapley.nodes import GramNodes, weighted_sums
 from fvax.kernels.shapley.precedence import Precedence
 from fvax.kernels.tolerances import DEPENDENT, REGULAR
 
@@ -84,6 +84,23 @@ def play_sampled(
                 shares[: len(found), game.directions] += found
         total += Draws(Played(shares[0], shares[1]), shares[0] ** 2 / len(batch), len(batch), 1)
     return total
+
+
+def sampled_operators(game: Game, seed: int, draws: range) -> tuple[np.ndarray, np.ndarray]:
+    """As `exact_operators`, over these draws."""
+    n_groups, size = len(game.order), game.n_carried
+    square = np.vstack([orderings(n_groups, seed, draw, game.precedence) for draw in draws])
+    operators, constant = np.zeros((n_groups, size**2)), np.zeros(n_groups)
+    for batch, columns, _, _, whitened, _ in _factored(game, square):
+        position, prefixes = np.argsort(batch, axis=1), np.arange(n_groups + 1)[:, None]
+        constant += _by_group(game, batch, np.ones((len(batch), n_groups + 1, 1)))[0]
+        for group, z in _by_block(game, columns, whitened):
+            # What this group's gain counts toward each share, since it is in every later prefix.
+            steps = _steps(game, batch, 1.0 * (position[:, None, group, None] < prefixes))
+            weights = np.take_along_axis(steps[..., 0], position, 1).T
+            at = np.flatnonzero(weights.any(1))
+            operators[at] += weighted_sums(weights[None, at], z[None])[0]
+    return operators.reshape(n_groups, size, size) / len(square), constant / len(square)
 
 
 def play_margins(games: list[Game], shape: tuple[int, int], stored: Coalitions) -> Played:
@@ -156,8 +173,6 @@ def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
     assert fit is not None
     operators, of_factors = np.zeros((1 + adjusted, n_groups, rank**2)), np.zeros(n_groups)
     for batch, columns, _, _, whitened, ranks in _factored(game, square):
-        in_place = np.empty_like(whitened)
-        in_place[np.arange(len(batch))[:, None], columns] = whitened
         # An adjusted value is its stretch times all the gains so far. So a group's step is its
         # own gain at the new stretch, and the earlier groups' gains at the rise in stretch.
         position = np.argsort(batch, axis=1)
@@ -166,9 +181,7 @@ def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
             np.take_along_axis(f, position, 1) for f in (factors[:, 1:], np.diff(factors))
         )
         of_factors += rise.sum(0)
-        for group, z in zip(
-            game.order, np.split(in_place, game.widths.cumsum()[:-1], 1), strict=True
-        ):
+        for group, z in _by_block(game, columns, whitened):
             flat = z.reshape(z.shape[0] * z.shape[1], rank)
             operators[0, group] += (flat.T @ flat).ravel()
             if adjusted:
@@ -182,6 +195,15 @@ def _by_operators(game: Game, square: np.ndarray, adjusted: bool) -> np.ndarray:
     if adjusted:
         sums[1] += missed * factors[0, -1] - np.outer(1 - fit.covariate_r2, of_factors)
     return sums
+
+
+def _by_block(
+    game: Game, columns: np.ndarray, whitened: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each group, and the (ordering, column, carried) factor of its gain in each ordering."""
+    in_place = np.empty_like(whitened)
+    in_place[np.arange(len(columns))[:, None], columns] = whitened
+    return zip(game.order, np.split(in_place, game.widths.cumsum()[:-1], 1), strict=True)
 
 
 def _by_group(game: Game, batch: np.ndarray, prefixes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,139 @@
+"""Read rows of numbers whose columns must be those of a known latent, or its directions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fvax.inputs.arrays import as_array
+from fvax.inputs.containers import Given, Latent, Matrix
+from fvax.inputs.names import as_names, listing, quoted, repeated
+from fvax.inputs.rows import check_contents, load_tables
+from fvax.inputs.sources import Source, open_source
+
+
+@dataclass(frozen=True)
+class Vectors:
+    values: Matrix  # (row, encoder * column), with the columns in the order that was asked for
+    encoders: dict[str, np.ndarray]
+    row_labels: pd.Index | None
+
+
+def read_vectors(data: Any, role: str, columns: Sequence[str]) -> Vectors:
+    """NaN stays. One vector with an entry for each of several columns is a single row."""
+    if len(columns) > 1 and np.ndim(data) == 1 and len(data) == len(columns):
+        data = _one_row(data)
+    source = open_source(data, role)
+    order, values, index = column_order(source, columns), source.data, source.index
+    if not (type(values) is np.ndarray and values.dtype.kind in "fiu"):
+        table = load_tables({role: source}, {})[0][role]
+        check_contents(table, role)
+        values, index = table.values, table.index
+    if order is not None:
+        values = values[:, (np.arange(source.n_encoders)[:, None] * len(order) + order).ravel()]
+    return Vectors(values, source.encoders, index)
+
+
+def column_order(source: Source, wanted: Sequence[str], extra: bool = False) -> np.ndarray | None:
+    """Where each wanted column is: by name or, if either side has none, by position.
+
+    None if they are in order. `extra` lets a table with names have other columns too.
+    """
+    given, role = source.columns, source.role
+    named = source.labels is not None
+    if named and set(wanted) <= set(given) and (extra or len(given) == len(wanted)):
+        return None if given == tuple(wanted) else pd.Index(given).get_indexer(wanted)
+    if not named or _are_numbered(given) or _are_numbered(wanted):
+        if len(given) == len(wanted):
+            return None
+        rows = f" If its rows are the columns, pass {role}.T." * (source.n_rows == len(wanted))
+        raise ValueError(
+            f"{role} has {len(given):,} columns, and must have {len(wanted):,}: "
+            f"{listing(wanted, 3)}.{rows}"
+        )
+    have, need = set(given), set(wanted)
+    absent, others = [n for n in wanted if n not in have], [n for n in given if n not in need]
+    faults = [f"it lacks {listing(absent)}"] if absent else []
+    faults += [f"it has the unknown {listing(others)}"] if others and not extra else []
+    raise ValueError(
+        f"The columns of {role} do not match: {', and '.join(faults)}. Columns are matched by "
+        "name. To match them by position, pass an array."
+    )
+
+
+def per_encoder(
+    data: xr.DataArray, own: Sequence[str], encoders: Mapping[str, Any], what: str
+) -> np.ndarray:
+    """(encoder, *own) values for these encoders. Where `data` has only one, all share it."""
+    for dim in (str(dim) for dim in data.dims if dim not in own):
+        if dim not in encoders:
+            raise ValueError(
+                f"{what} has the dimension {dim!r}, which the rows lack. Select one entry with "
+                f".sel({dim}=...), or pass a DataArray that has this dimension."
+            )
+        at = data.get_index(dim).get_indexer(encoders[dim])
+        if (at < 0).any():
+            raise ValueError(
+                f"{what} has no {dim} {listing(encoders[dim][at < 0].tolist())}. Select the "
+                f"entries that both have, with .sel({dim}=[...])."
+            )
+        data = data.isel({dim: at})
+    sizes = {dim: len(labels) for dim, labels in encoders.items()}
+    shape = {dim: data.sizes[dim] for dim in own}
+    return data.variable.set_dims(sizes | shape).values.reshape(-1, *shape.values())
+
+
+def read_given(matrix: Any, latent: Latent) -> Given:
+    """The user's own directions, one in each row."""
+    role, labels = "directions", None
+    if isinstance(matrix, Mapping):
+        if not isinstance(matrix, xr.Dataset) and matrix:
+            each = [read_vectors(own, role, latent.columns).values for own in matrix.values()]
+        if isinstance(matrix, xr.Dataset) or not matrix or {len(own) for own in each} != {1}:
+            raise TypeError(
+                "directions must give one vector for each name, or be a matrix such as ds.loading."
+            )
+        matrix, labels = np.vstack(each), pd.Index(list(matrix))
+    elif isinstance(matrix, xr.DataArray):
+        matrix = along_rows(matrix.compute(), "direction")
+    read = read_vectors(matrix, role, latent.columns)
+    values = np.array(read.values, float)
+    labels = next(
+        own for own in (labels, read.row_labels, pd.RangeIndex(len(values))) if own is not None
+    )
+    if twice := repeated(names := as_names(labels)):
+        raise ValueError(f"directions has duplicate labels: {listing(twice)}. Give each its own.")
+    if not len(values) or (bad := ~np.isfinite(values).all(1)).any():
+        which = (
+            f"missing or infinite values in {quoted(names[bad.argmax()])}"
+            if len(values)
+            else "no rows"
+        )
+        raise ValueError(f"directions has {which}. Pass a finite vector in each row.")
+    shape = len(values), *map(len, read.encoders.values()), -1
+    dims = "direction", *read.encoders, "latent"
+    labelled = xr.DataArray(values.reshape(shape), read.encoders, dims)
+    encoders = latent.encoders if read.encoders else {}
+    return Given(names, per_encoder(labelled, ("latent", "direction"), encoders, role))
+
+
+def along_rows(data: xr.DataArray, dim: str) -> xr.DataArray:
+    """With `dim` as its samples, also if a selection has left a single label of it."""
+    if dim in data.coords and dim not in data.dims:
+        data = data.expand_dims(dim)
+    return data.rename({dim: "sample"}) if dim in data.dims else data
+
+
+def _one_row(data: Any) -> Any:
+    if isinstance(data, xr.DataArray):
+        return data if "sample" in data.dims else data.expand_dims("sample")
+    if isinstance(data, pd.Series):
+        return data.to_frame().T
+    return as_array(data)[None]
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    return all(name == str(i) for i, name in enumerate(names))
