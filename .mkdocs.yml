@@ -16,6 +16,7 @@ nav:
   - Guide:
       - Inputs: inputs.md
       - Reading a budget: budget.md
+      - Directions and vectors: directions.md
       - Labels: labels.md
       - Dependent rows: units.md
       - Tests and subjects: inference.md

@@ -8,8 +8,8 @@ import xarray as xr
 import fvax
 
 
-def report(ds: xr.Dataset) -> str:
-    """The budget of a computed result, as ASCII text if its names are."""
+def report(ds: xr.Dataset, aligned: xr.Dataset) -> str:
+    """The budget of a computed result and the names in both, as ASCII text if their labels are."""
     groups = [str(group) for group in ds["group"].values]
     totals = ", ".join(
         f"{ds[name].item():.1%} {words}"
@@ -32,8 +32,12 @@ def report(ds: xr.Dataset) -> str:
     table = table.rename_axis(index=None, columns=None)
     lines += ["", "Share of each direction's variance"]
     lines += [f"  {line}" for line in table.to_string(float_format="{:.1%}".format).splitlines()]
-    lines += ["", "Names, from adjusted shares"]
-    lines += [f"  {label:<5} {name}" for label, name in fvax.names(ds).to_series().items()]
+    for title, own in (
+        ("Names of the principal directions, from adjusted shares", ds),
+        ("Names of the directions that each group explains best, judged on other rows", aligned),
+    ):
+        names = fvax.names(own).to_series()
+        lines += ["", title, *(f"  {label:<11} {name}" for label, name in names.items())]
     return "\n".join(lines)
 
 
@@ -41,7 +45,8 @@ def main() -> None:
     """Print the budget of the digits example, and write its explorer to the current folder."""
     print("What do the codes of an autoencoder of handwritten digits stand for?\n", flush=True)
     data = fvax.datasets.digits()
-    print(report(fvax.compute(fvax.decompose(*data))), flush=True)
+    fits = (fvax.decompose(*data), fvax.decompose(*data, directions="aligned"))
+    print(report(*map(fvax.compute, fits)), flush=True)
     path = Path("fvax-demo.html").resolve()
     fvax.explore(*data, levels=(1, 2, 4), n_bootstrap=100).to_html(path)
     # The folder's name may hold letters that the terminal lacks.

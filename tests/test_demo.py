@@ -19,6 +19,7 @@ def test_the_demo_prints_the_budget_and_writes_a_small_page_on_an_ascii_terminal
     assert f"{ds.rho.item():.1%} in sample" in done.stdout
     for group, share in ds.global_share.to_series().items():
         assert re.search(rf"{group} +{share:.1%}", done.stdout)
-    assert all(name in done.stdout for name in fvax.names(ds).values)
+    for own in (ds, fvax.decompose(*fvax.datasets.digits(), directions="aligned")):
+        assert all(name in done.stdout for name in fvax.names(own).values)
     assert done.stdout.splitlines()[-1].endswith("fvax-demo.html")
     assert 1e6 < (folder / "fvax-demo.html").stat().st_size < 3e6

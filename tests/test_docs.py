@@ -83,6 +83,7 @@ def test_the_variables_page_lists_every_coordinate_and_attribute():
     latent, features = np.random.default_rng(0).integers(2, size=(2, 200, 2))
     results = [
         fvax.ladder(latent, features, levels=[1], n_bootstrap=20, categorical=[0]),
+        fvax.decompose(latent, features, directions="aligned", covariates=np.arange(200.0)),
         *(make(latent, features) for make in (fvax.decompose, fvax.ceilings, fvax.contributions)),
     ]
     listed = read(DOCS / "variables.md").partition("## Coordinates")[2]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import nbformat
@@ -30,6 +31,8 @@ def complaints(notebook):
 
 
 def test_a_notebook_runs_without_a_warning_and_draws_its_figures(path, monkeypatch):
+    if path.stem == "sentences" and not find_spec("transformers"):
+        pytest.skip("It needs the models extra.")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), str(ROOT / "widgets")]))
     fresh = run(path)
     # A busy machine makes dask log; only Python's warnings are the notebook's own.

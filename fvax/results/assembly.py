@@ -90,7 +90,7 @@ def assemble(
     """
     table, encoders = VARIABLES[kind], study.latent.encoders
     coords = _common_coords(sample, table) | coords
-    if any("latent" in table[name].dims for name in shared):
+    if any("latent" in row.dims and name in shared for name, row in table.items()):
         coords["latent"] = labels(study.latent.columns)
     if clashes := sorted({*table, *coords, *OWN_DIMS} & set(encoders)):
         raise ValueError(
