@@ -41,7 +41,6 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | Coordinate | Dimensions | Meaning |
 |---|---|---|
 | `direction` | | `PC0`, `PC1`, ... by falling variance; the latent columns or targets; or [others](directions.md) |
-| `direction_group` | direction | the group that an aligned direction was chosen for |
 | `latent` | | the latent columns |
 | `group` | | the groups, in the order given |
 | `earlier_group` | | the groups again, for `enters_after` |
@@ -52,7 +51,8 @@ dimension, and its `feature` dimension holds the source columns and the interact
 | `feature_group` | feature | the `group_key` of the group that a feature is in |
 | `feature_level` | feature | the level of a label that a feature indicates, or an empty text |
 | `feature_source` | feature | the column that a feature was encoded from |
-| `covariate` | | the same for the covariates |
+| `covariate` | | the same for the covariates; one empty text if there are none |
+| `encoded_table` | | `features` and `covariates`, for `predict` |
 | `group_component` | | a column or a level of a group, or a mixture of them, for `erase` |
 | `term` | | in a ladder, the unexpanded columns and every level of its labels |
 | `term_feature` | term | the `feature_key` of the source that it comes from |
@@ -78,7 +78,6 @@ sets. The variables along `column` give `fvax.names` its Johnson weights once a 
 | `fvax_version` | The version of fvax that made the result. |
 | `fvax_kind` | {kinds} |
 | `fvax_settings` | The options of the call, as a JSON string. |
-| `fvax_encoding` | The columns of the features and covariates and their labels' levels, as JSON, for `predict`. |
 
 `ds.to_netcdf(...)` and `ds.to_zarr(...)` keep all of this. Zarr comes with the `cluster` extra.
 """

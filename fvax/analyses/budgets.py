@@ -24,7 +24,6 @@ from fvax.graph.significance import budget_tests, levels_in_order
 from fvax.graph.tasks import Quantity, step
 from fvax.inputs import Bank, Study
 from fvax.inputs.containers import Features
-from fvax.inputs.frames import ENCODING, recorded_encoding
 from fvax.inputs.limits import MAX_COLUMNS, check_wide_games
 from fvax.results.assembly import (
     assemble,
@@ -60,7 +59,7 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
     fits = list(map(_Fit, fitted, designs, [*plays, plays[0]], orders))
     budgets = [_budget(study, sample, fit, label) for fit in fits]
     shared, levels = _figures(study, budgets, banks, base)
-    listed = Listed(sample, {}, {})
+    listed = Listed(sample, {})
     if scored:
         listed = open_listed(study, sample, scored, designs, (banks[lowest], budgets[lowest]))
         budgets = [_budget(study, listed.sample, fit, label) for fit in fits]
@@ -72,12 +71,9 @@ def budget_result(study: Study, warn: Warn) -> xr.Dataset:
         levels = [joined(BUDGET, *pair) for pair in zip(levels, by_level, strict=True)]
     vectors, coords = vector_quantities(study, listed, designs[base], budgets[base])
     shared |= listing.as_listed(study.bank, vectors)
-    coords |= listed.coords | _coords(study, banks, plays[0])
+    coords |= _coords(study, banks, plays[0])
     settings = recorded_settings(study, sample) | {"shapley": plays[0].name, "wide": study.is_wide}
-    ds = assemble(kind, study, listed.sample, coords, settings, shared, levels, warn=warn)
-    if "coefficient" in shared:
-        ds.attrs[ENCODING] = recorded_encoding(study.features, study.given_covariates)
-    return ds
+    return assemble(kind, study, listed.sample, coords, settings, shared, levels, warn=warn)
 
 
 @dataclass(frozen=True)

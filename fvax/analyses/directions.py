@@ -5,7 +5,6 @@ Their figures come from a second reading of the rows, and the totals from the fi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,6 @@ class Listed:
 
     sample: Sample
     quantities: dict[str, Quantity]
-    coords: dict[str, Any]
     covariances: Lazy | None = None
 
 
@@ -85,7 +83,7 @@ def open_listed(
     if directions.principal:
         # The scores' own principal directions then take out the rounding of this first guess.
         guess = graph.call(principal_loadings, spread.whole, axes, directions.count)
-        return Listed(Scores(whole, targets, designs, guess, None), {}, {}, spread.whole)
+        return Listed(Scores(whole, targets, designs, guess, None), {}, spread.whole)
     if study.given is not None:
         found = graph.constant(search.Found(study.given.loadings))
     else:
@@ -107,12 +105,11 @@ def open_listed(
         "variance_fraction": by_chunk(sample, attribute(readouts, "variance_fraction")),
         "well_separated": by_chunk(sample, step(np.logical_and, attribute(found, "apart"), live)),
     }
-    if halves is None:
-        return Listed(sample, quantities, {}, spread.whole)
-    owner = np.repeat(np.arange(len(study.groups)), _counts(study, bank))
-    quantities |= overlap_quantities(sample, readouts, owner)
-    coords = {"direction_group": ("direction", labels(study.groups)[owner])}
-    return Listed(sample, quantities, coords, spread.whole)
+    if halves is not None:
+        owner = np.repeat(np.arange(len(study.groups)), _counts(study, bank))
+        quantities |= overlap_quantities(sample, readouts, owner)
+        quantities["direction_group"] = Quantity.of(labels(study.groups)[owner])
+    return Listed(sample, quantities, spread.whole)
 
 
 def joined(

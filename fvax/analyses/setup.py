@@ -65,7 +65,13 @@ def open_sample(
         chunk = len(latent.columns)
         directions = Directions.axes(latent.columns) if chunk > WIDE_LATENT else directions
     targets = Targets(
-        latent.values, n_encoders, latent.precision, directions, chunk, options.standardize, for_totals
+        latent.values,
+        n_encoders,
+        latent.precision,
+        directions,
+        chunk,
+        options.standardize,
+        for_totals,
     )
     resampling = plan_resampling(study, repeated)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings

@@ -10,6 +10,7 @@ from fvax.graph.budget import Budget
 from fvax.graph.sample import Design
 from fvax.graph.tasks import Lazy, Quantity, step
 from fvax.inputs import Bank, Study
+from fvax.inputs.frames import recorded_encoding
 from fvax.kernels.directions.erasure import component_counts
 from fvax.kernels.directions.readouts import Readouts
 from fvax.results.assembly import labels
@@ -42,10 +43,13 @@ def vector_quantities(
         return quantities, coords
     if not study.ladder:
         quantities |= vectors.coefficient_quantities(sample, design, budget.whole, loadings)
-        if own := quantities.get("covariate_coefficient"):
-            names, order = study.covariates.features.names, study.covariates.features.listed
-            quantities["covariate_coefficient"] = own.mapped(np.take, order, -1)
-            coords["covariate"] = labels(names)[order]
+        # Without covariates a blank one stands in, so that any two results can be joined.
+        fixed, own = study.covariates.features, quantities["covariate_coefficient"]
+        names = labels(fixed.names)[fixed.listed] if fixed.names else labels([""])
+        quantities["covariate_coefficient"] = own.mapped(_listed, fixed.listed)
+        tables = study.features, study.given_covariates
+        quantities["encoding"] = Quantity.of(labels(list(map(recorded_encoding, tables))))
+        coords |= {"covariate": names, "encoded_table": labels(["features", "covariates"])}
     group_of = study.group_of[_sources(bank)]
     counts = component_counts(group_of, len(study.groups), len(study.latent.columns))
     size = counts.sum() * max(study.latent.values.shape[1], len(counts))
@@ -60,6 +64,10 @@ def vector_quantities(
 def _sources(bank: Bank) -> np.ndarray:
     """The source of each column, then of each coded level."""
     return np.append(bank.origin, np.repeat(np.array(bank.coded, int), bank.coded_sizes))
+
+
+def _listed(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    return values[:, order] if len(order) else np.zeros((len(values), 1))
 
 
 def _live(loading: np.ndarray, score_sd: np.ndarray) -> np.ndarray:

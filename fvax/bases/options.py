@@ -90,7 +90,8 @@ def _period(name: str, period: Any) -> float | None:
 
 def _pairs(interactions: Iterable[Any] | None) -> tuple[tuple[str, str], ...]:
     pairs: list[tuple[str, str]] = []
-    for pair in () if interactions is None else interactions:
+    given = interactions if isinstance(interactions, Iterable) else [interactions]
+    for pair in () if interactions is None else given:
         if not pd.api.types.is_list_like(pair, allow_sets=False) or len(pair) != 2:
             raise ValueError(
                 f"interactions must be a list of pairs of columns, but it holds {quoted(pair)}. "

@@ -1,6 +1,6 @@
-"""Example data, made on the spot with no download: (latent, raw_features, groups)."""
+"""Example data, made on the spot with no download: (latent, raw_features, groups), and images."""
 
-from fvax.datasets.digits import digits
-from fvax.datasets.sprites import sprites
+from fvax.datasets.digits import digit_images, digits
+from fvax.datasets.sprites import sprite_images, sprites
 
-__all__ = ["digits", "sprites"]
+__all__ = ["digit_images", "digits", "sprite_images", "sprites"]

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from fvax.datasets.autoencoder import encode
 
@@ -52,21 +53,26 @@ def describe(images: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
     }
 
 
-@lru_cache(maxsize=4)
-def _build(seed: int) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+def _shuffled(seed: int) -> tuple[np.ndarray, np.ndarray, pd.Index]:
+    """The images, their digits, and their rows in the source."""
     from sklearn.datasets import load_digits
 
     source = load_digits()
     rows = np.random.default_rng(seed).permutation(len(source.target))
-    images, index = source.images[rows] / 16, pd.Index(rows, name="image")
-    codes = encode(images.reshape(len(rows), -1), N_LATENT, seed)
+    return source.images[rows] / 16, source.target[rows], pd.Index(rows, name="image")
+
+
+@lru_cache(maxsize=4)
+def _build(seed: int) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    images, shown, index = _shuffled(seed)
+    codes = encode(images.reshape(len(images), -1), N_LATENT, seed)
     latent = pd.DataFrame(codes, index, [f"z{i}" for i in range(N_LATENT)])
 
     measured = describe(images)
     columns = {name: values for group in measured.values() for name, values in group.items()}
     groups = {name: group for group, names in measured.items() for name in names}
     features = pd.DataFrame(columns, index)
-    features["digit"] = pd.Categorical(source.target[rows].astype(str))
+    features["digit"] = pd.Categorical(shown.astype(str))
     return latent, features, groups | {"digit": "label"}
 
 
@@ -103,3 +109,26 @@ def digits(*, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]
     """
     latent, features, groups = _build(seed)
     return latent.copy(), features.copy(), dict(groups)
+
+
+def digit_images(*, seed: int = 0) -> xr.DataArray:
+    """The 8 by 8 images of `digits`, from 0 for paper to 1 for ink.
+
+    Parameters
+    ----------
+    seed : int
+        As in `digits`.
+
+    Returns
+    -------
+    DataArray
+        (image, y, x), labelled as the rows of `digits` are. Pass it to `fvax.explore` as `samples`.
+
+    Examples
+    --------
+    >>> import fvax
+    >>> fvax.datasets.digit_images().shape
+    (1797, 8, 8)
+    """
+    images, _, index = _shuffled(seed)
+    return xr.DataArray(images, {"image": index}, ("image", "y", "x"))

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 N_SAMPLES = 3000
 N_LATENT = 12
@@ -90,3 +91,26 @@ def sprites(*, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str
     latent, factors = _build(seed)
     groups = {name: "position" if name.startswith("pos") else name for name in factors}
     return latent.copy(), factors.copy(), groups
+
+
+def sprite_images(*, seed: int = 0) -> xr.DataArray:
+    """The 20 by 20 images of `sprites`, from 0 for the background to 1.
+
+    Parameters
+    ----------
+    seed : int
+        As in `sprites`.
+
+    Returns
+    -------
+    DataArray
+        (image, y, x), labelled as the rows of `sprites` are. It suits `samples=` of `fvax.explore`.
+
+    Examples
+    --------
+    >>> import fvax
+    >>> fvax.datasets.sprite_images().shape
+    (3000, 20, 20)
+    """
+    factors = _build(seed)[1]
+    return xr.DataArray(render(factors), {"image": factors.index}, ("image", "y", "x"))

@@ -86,9 +86,11 @@ def coefficient_quantities(
         reduced = sample.whole.unmixed(design)
         how = reduced.summary, reduced.design_origin, design.references.listed, loadings
     fits = sample.each(coefficients, *how)
-    fields = {"intercept": "intercept", "coefficient": "features"}
-    if design.n_covariates or design.coding.n_covariates:
-        fields["covariate_coefficient"] = "covariates"
+    fields = {
+        "intercept": "intercept",
+        "coefficient": "features",
+        "covariate_coefficient": "covariates",
+    }
     return {name: Quantity.of(*sample.steps(getattr, fits, own)) for name, own in fields.items()}
 
 

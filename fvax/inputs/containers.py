@@ -158,6 +158,19 @@ class Latent:
 
 
 @dataclass(frozen=True)
+class GivenRows:
+    """The inputs' rows, in the latent's order and before any were left out."""
+
+    labels: pd.Index  # or their places, unless they are `labelled`
+    labelled: bool
+    kept: np.ndarray | None  # a mask; None for all
+
+    @property
+    def kept_labels(self) -> pd.Index:
+        return self.labels if self.kept is None else self.labels[self.kept]
+
+
+@dataclass(frozen=True)
 class Given:
     """The user's own directions."""
 

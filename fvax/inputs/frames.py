@@ -17,9 +17,6 @@ from fvax.inputs.onehot import map_rows
 from fvax.inputs.rows import load_tables
 from fvax.inputs.sources import DERIVED, INDICATORS, UNLABELLED, Source, is_dask_frame
 
-# In the `attrs` of a result: how its features and covariates were encoded.
-ENCODING = "fvax_encoding"
-
 
 def as_frame(
     values: Matrix,
@@ -60,28 +57,16 @@ def sample_coords(index: pd.Index | None) -> xr.Coordinates:
     return xr.Coordinates({} if index is None else {"sample": index.rename("sample")})
 
 
-def recorded_encoding(features: Table, covariates: Table) -> str:
-    """As JSON: the columns of each, and the levels of those that are labels."""
-    return json.dumps(
-        {
-            role: [
-                [name, (own := table.levels.get(j)) and [own.names, own.has_missing, own.trimmed]]
-                for j, name in enumerate(table.columns)
-            ]
-            for role, table in (("features", features), ("covariates", covariates))
-        }
-    )
+def recorded_encoding(table: Table) -> str:
+    """As JSON: its columns, and the levels of those that are labels."""
+    levels = {j: [own.names, own.has_missing, own.trimmed] for j, own in table.levels.items()}
+    return json.dumps([[name, levels.get(j)] for j, name in enumerate(table.columns)])
 
 
-def read_encoding(recorded: str) -> dict[str, tuple[tuple[str, ...], dict[int, Levels]]]:
-    """By role, the columns and the levels."""
-    return {
-        role: (
-            tuple(name for name, _ in columns),
-            {j: Levels(tuple(own[0]), *own[1:]) for j, (_, own) in enumerate(columns) if own},
-        )
-        for role, columns in json.loads(recorded).items()
-    }
+def read_encoding(recorded: str) -> tuple[tuple[str, ...], dict[int, Levels]]:
+    columns = json.loads(recorded)
+    levels = {j: Levels(tuple(own[0]), *own[1:]) for j, (_, own) in enumerate(columns) if own}
+    return tuple(name for name, _ in columns), levels
 
 
 def read_like(
@@ -142,7 +127,8 @@ def _recode(
             what = "missing labels" if unseen == [None] else f"the labels {listing(unseen)}"
             raise ValueError(
                 f"Column {quoted(columns[j])} of {role} has {what}, which the bank was not built "
-                "with. Leave those rows out, or build the bank from a table that includes them."
+                "with. Leave those rows out, or build the bank from rows that include them and "
+                "were not dropped."
             )
         block[:, j] = np.array([code[label] for label in labels])[where]
     return block

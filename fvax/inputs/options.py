@@ -53,7 +53,7 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.directions, Integral):
             object.__setattr__(self, "directions", whole_number("directions", self.directions, 1))
-        elif not (pd.api.types.is_scalar(self.directions) or callable(self.directions)):
+        elif isinstance(self.directions, Iterable) and not isinstance(self.directions, str):
             object.__setattr__(self, "vectors", self.directions)
             object.__setattr__(self, "directions", "given")
         elif self.vectors is None:

@@ -80,7 +80,8 @@ def read_study(
         subjects=np.asarray(tables["subjects"].values)[:, 0].astype(np.intp)
         if "subjects" in tables
         else None,
-        row_labels=loaded.row_labels,
+        row_labels=loaded.given_rows.kept_labels,
+        given_rows=loaded.given_rows,
         n_dropped=loaded.n_dropped,
         options=options,
         given=None if options.vectors is None else read_given(options.vectors, latent),
@@ -111,7 +112,7 @@ def read_series(
     names, group_of = resolve_groups(groups, sources["features"], partial=True)
     if runs is None:
         loaded = load_rows(sources, {}, keep_nan=True)
-        return loaded, np.zeros(len(loaded.row_labels), int), names, group_of
+        return loaded, np.zeros(len(loaded.given_rows.labels), int), names, group_of
     sources["runs"] = open_source(runs, "runs")
     loaded = load_rows(sources, {"runs": [*range(len(sources["runs"].columns))]}, keep_nan=True)
     codes = np.asarray(loaded.tables["runs"].values)

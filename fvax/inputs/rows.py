@@ -10,7 +10,7 @@ import pandas as pd
 from fvax.exceptions import DroppedRowsWarning
 from fvax.inputs.alignment import Layout, row_orders
 from fvax.inputs.columns import BOOLEAN
-from fvax.inputs.containers import MISSING_CODE, Table
+from fvax.inputs.containers import GivenRows, MISSING_CODE, Table
 from fvax.inputs.distances import without_distances
 from fvax.inputs.identifiers import check_identifiers, check_leftovers
 from fvax.inputs.lazy import read_lazily
@@ -35,7 +35,7 @@ class Loaded:
     """Clean tables by role, in the first one's row order."""
 
     tables: dict[str, Table]
-    row_labels: pd.Index  # or, if no table has any, the rows' places in the inputs
+    given_rows: GivenRows
     n_dropped: int
     warnings: tuple[Warning, ...]
 
@@ -79,7 +79,7 @@ def load_rows(
         if role in ("latent", "features", "covariates"):
             check_identifiers(table, sources[role])
         tables[role] = table
-    return Loaded(tables, labels if keep is None else labels[keep], n_dropped, tuple(warnings))
+    return Loaded(tables, GivenRows(labels, bool(indexes), keep), n_dropped, tuple(warnings))
 
 
 def load_tables(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fvax.graph.slabs import Matrix
-from fvax.inputs.containers import Bank, Given, Latent, Table
+from fvax.inputs.containers import Bank, Given, GivenRows, Latent, Table
 from fvax.inputs.groups import read_after
 from fvax.inputs.limits import MAX_COLUMNS, check_levels, check_size, check_width
 from fvax.inputs.onehot import choose_coded, one_hot
@@ -29,6 +29,7 @@ class Study:
     weights: Matrix | None  # (sample,) float64
     subjects: np.ndarray | None  # (sample,) dense codes, by sorted label
     row_labels: pd.Index  # or, if no input has any, the rows' places in the inputs
+    given_rows: GivenRows
     n_dropped: int  # rows left out for missing values
     options: Options
     given: Given | None = None

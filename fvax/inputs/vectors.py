@@ -1,6 +1,7 @@
 """Read rows of numbers whose columns must be those of a known latent, or its directions."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +24,8 @@ class Vectors:
 
 
 def read_vectors(data: Any, role: str, columns: Sequence[str]) -> Vectors:
-    """NaN stays. One vector with an entry for each of several columns is a single row."""
-    if len(columns) > 1 and np.ndim(data) == 1 and len(data) == len(columns):
-        data = _one_row(data)
-    source = open_source(data, role)
+    """NaN stays."""
+    source = open_source(as_rows(data, columns), role)
     order, values, index = column_order(source, columns), source.data, source.index
     if not (type(values) is np.ndarray and values.dtype.kind in "fiu"):
         table = load_tables({role: source}, {})[0][role]
@@ -57,6 +56,8 @@ def column_order(source: Source, wanted: Sequence[str], extra: bool = False) -> 
     have, need = set(given), set(wanted)
     absent, others = [n for n in wanted if n not in have], [n for n in given if n not in need]
     faults = [f"it lacks {listing(absent)}"] if absent else []
+    if extra and (close := difflib.get_close_matches(absent[0], others, 1)):
+        faults.append(f"it has {quoted(close[0])}")
     faults += [f"it has the unknown {listing(others)}"] if others and not extra else []
     raise ValueError(
         f"The columns of {role} do not match: {', and '.join(faults)}. Columns are matched by "
@@ -89,10 +90,15 @@ def per_encoder(
 def read_given(matrix: Any, latent: Latent) -> Given:
     """The user's own directions, one in each row."""
     role, labels = "directions", None
+    if isinstance(matrix, list | tuple) and any(isinstance(own, str) for own in matrix):
+        raise TypeError(
+            "directions takes vectors, not labels. To keep some of a result's directions, select "
+            "them afterwards: ds.sel(direction=[...])."
+        )
     if isinstance(matrix, Mapping):
-        if not isinstance(matrix, xr.Dataset) and matrix:
-            each = [read_vectors(own, role, latent.columns).values for own in matrix.values()]
-        if isinstance(matrix, xr.Dataset) or not matrix or {len(own) for own in each} != {1}:
+        vectors = () if isinstance(matrix, xr.Dataset) or _are_scalars(matrix.values()) else matrix
+        each = [read_vectors(matrix[name], role, latent.columns).values for name in vectors]
+        if {len(own) for own in each} != {1}:
             raise TypeError(
                 "directions must give one vector for each name, or be a matrix such as ds.loading."
             )
@@ -127,12 +133,25 @@ def along_rows(data: xr.DataArray, dim: str) -> xr.DataArray:
     return data.rename({dim: "sample"}) if dim in data.dims else data
 
 
-def _one_row(data: Any) -> Any:
+def as_rows(data: Any, columns: Sequence[str]) -> Any:
+    """One vector of these columns becomes a table of one row. Any other vector is one column."""
+    if isinstance(data, dict) and data and _are_scalars(data.values()):
+        return pd.DataFrame([data])
+    labelled = isinstance(data, pd.Series) and not isinstance(data.index, pd.RangeIndex)
+    if labelled and data.name not in columns and set(columns) & set(as_names(data.index)):
+        return data.to_frame().T.infer_objects()
+    flat = _are_scalars(data) if isinstance(data, list | tuple) else getattr(data, "ndim", 0) == 1
+    if not (flat and 1 < len(columns) == len(data)):
+        return data
     if isinstance(data, xr.DataArray):
         return data if "sample" in data.dims else data.expand_dims("sample")
     if isinstance(data, pd.Series):
         return data.to_frame().T
-    return as_array(data)[None]
+    return [data] if isinstance(data, list | tuple) else as_array(data)[None]
+
+
+def _are_scalars(values: Iterable[Any]) -> bool:
+    return all(np.isscalar(value) or value is None for value in values)
 
 
 def _are_numbered(names: Sequence[str]) -> bool:

@@ -8,12 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fvax.plot.canvas import FLOOR, HALO, NAME_WIDTH, Canvas, inches, patch_style, percent_ticks
+from fvax.plot.canvas import (
+    FLOOR,
+    HALO,
+    NAME_WIDTH,
+    PLAIN,
+    SMALL,
+    Canvas,
+    inches,
+    patch_style,
+    percent_ticks,
+)
 from fvax.plot.columns import Columns
 from fvax.views import Bars, percent, shorten
 
 # Past this many bars, they touch, and each segment is drawn as one shape.
 DENSE = 100
+_LONGEST_NAME = 52
 SCREE: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linewidth": 1.3}
 
 
@@ -58,6 +69,10 @@ def draw_stack(ax: Axes, bars: Bars, labels: Sequence[str]) -> list[tuple[Any, s
     return entries[::-1]
 
 
+def _fitted(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
 def draw_bars(
     bars: Bars, ax: Axes | None, *, title: str = "", details: Sequence[str] | None = None
 ) -> Figure:
@@ -70,8 +85,17 @@ def draw_bars(
     if bars.scree is not None or bars.interval is not None:
         room = max(room, 2.0)
     size = columns.width, max(3.2, 0.19 * (len(labels) + 3))
-    canvas = Canvas(ax, size, (0.75, room + 0.65, columns.height + 0.6), bars.notes)
+    names = [_fitted(name) for name in bars.names or ()]
+    slanted = 0.85 * inches(names)
+    room, above = max(room, 0.5 * slanted - 0.6), 0.87 * slanted
+    canvas = Canvas(ax, size, (0.75, room + 0.65, columns.height + above + 0.6), bars.notes)
     ax = canvas.ax
+    if names:
+        top = ax.secondary_xaxis("top")
+        slant: dict[str, Any] = {"rotation": 60, "ha": "left", "rotation_mode": "anchor"}
+        top.set_xticks(range(len(names)), names, fontsize=SMALL - 1, **slant, **PLAIN)
+        top.tick_params(length=0)
+        top.spines[:].set_visible(False)
 
     canvas.legend([*draw_stack(ax, bars, labels), *_overlays(ax, bars)])
 

@@ -21,6 +21,7 @@ def budget(
     null_line: NullLine = "auto",
     scree: bool = False,
     intervals: bool = True,
+    names: bool = False,
     sort: str | Sequence[str] | None = None,
     span: tuple[int, int] | None = None,
     max_directions: int | None = MAX_DIRECTIONS,
@@ -44,6 +45,8 @@ def budget(
         Draw each direction's share of all latent variance as a black line, on the same axis.
     intervals : bool
         Draw the interval for each population R², if the result has them.
+    names : bool
+        Write each direction's name over its bar.
     sort : str or list of str, optional
         Order directions by falling "variance", "explained" or "noise", or by the share of a
         group or a list of groups. By default they keep the result's order.
@@ -76,6 +79,7 @@ def budget(
         null_line=null_line,
         scree=scree,
         intervals=intervals,
+        names=names,
         sort=sort,
         span=span,
         max_directions=max_directions,

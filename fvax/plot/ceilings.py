@@ -109,7 +109,7 @@ def ceilings(
             max(alone[row], 0) + 0.01, row, "no ceiling", va="center", size=SMALL, style="italic"
         )
 
-    low = min(alone.min(), ceiling.min(), 0)
+    low = np.clip(min(alone.min(), ceiling.min()), -1, 0)  # a wild one runs off the scale
     if low < 0:
         ax.axvline(0, color="black", linewidth=0.6)
     ax.set_xlim(low - 0.02 * (low < 0), 1)

@@ -60,7 +60,7 @@ def ladder(
         x_label += " (feature columns)"
     ax.set_xticks(view.levels, ticks)
     low = 0.0 if view.rho_cv is None else np.nan_to_num(view.rho_cv).min(initial=0)
-    ax.set_ylim(low - 0.03, 1.03)
+    ax.set_ylim(max(low, -1) - 0.03, 1.03)
     ax.yaxis.set_major_formatter(percent_ticks())
     ax.grid(axis="y", linewidth=0.4, alpha=0.5)
     return canvas.finish(view.caption, x_label, view.y_label)

@@ -121,7 +121,7 @@ def assemble(
         "fvax_schema": SCHEMA,
         "fvax_version": __version__,
         "fvax_kind": kind,
-        "fvax_settings": json.dumps(settings),
+        "fvax_settings": json.dumps(settings | {"encoders": list(encoders)}),
     }
     facts = {name: variables.pop(name) for name in list(variables) if table[name].coordinate}
     return xr.Dataset(

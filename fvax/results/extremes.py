@@ -9,6 +9,7 @@ import xarray as xr
 from fvax.graph.slabs import as_lazy
 from fvax.inputs.options import whole_number
 from fvax.results.assembly import labels
+from fvax.results.mapping import as_selected, needed, open_vectors
 from fvax.results.transforms import transform
 
 
@@ -26,7 +27,8 @@ def extremes(ds: xr.Dataset, latent: Any, n: int = 8) -> xr.DataArray:
     -------
     DataArray
         (direction, end, rank) row labels, or positions if the rows have none. `end` is "low" or
-        "high", and rank 0 is the farthest. It is lazy if the rows are.
+        "high", and rank 0 is the farthest. A dead or masked direction gets NaN. It is lazy if the
+        rows are.
 
     Examples
     --------
@@ -52,6 +54,11 @@ def extremes(ds: xr.Dataset, latent: Any, n: int = 8) -> xr.DataArray:
     coords = {name: own for name, own in scores.coords.items() if "sample" not in own.dims}
     coords |= {"end": labels(["low", "high"]), "rank": np.arange(count)}
     rows = xr.DataArray(found, coords, (*scores.dims[:-1], "end", "rank"), "row")
+    # The scores of a dead or masked direction put the rows in no order.
+    if "score_sd" in ds:
+        live = needed(open_vectors(ds, latent), ["score_sd"], "extremes")["score_sd"] > 0
+        if not live.all():
+            rows = rows.where(as_selected(live, ds).reindex_like(rows))
     return rows if scores.chunks else rows.compute(scheduler="threads")
 
 

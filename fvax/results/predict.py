@@ -9,11 +9,11 @@ import xarray as xr
 
 from fvax.inputs import Levels
 from fvax.inputs.alignment import Layout, row_orders
-from fvax.inputs.frames import ENCODING, read_encoding, read_like
+from fvax.inputs.frames import read_encoding, read_like
 from fvax.inputs.names import listing
 from fvax.inputs.onehot import every_indicator
 from fvax.inputs.sources import open_source
-from fvax.inputs.vectors import column_order, per_encoder
+from fvax.inputs.vectors import as_rows, column_order, per_encoder
 from fvax.results.mapping import (
     REFIT,
     as_selected,
@@ -36,8 +36,8 @@ def predict(ds: xr.Dataset, features: Any, covariates: Any = None) -> xr.DataArr
         A result of `decompose`, or a selection of its directions. A lazy one is computed here, as
         far as is needed.
     features : table or array, (sample, feature)
-        As they were given to `decompose`. Columns are matched by name, and others are ignored. A
-        level that the fit has not seen is an error.
+        As they were given to `decompose`, so encoded if they were then. Columns are matched by
+        name, and others are ignored. A level that the fit has not seen is an error.
     covariates : table or array, optional
         Needed if the fit had them.
 
@@ -59,19 +59,19 @@ def predict(ds: xr.Dataset, features: Any, covariates: Any = None) -> xr.DataArr
     labels_of(result, "direction", "predict")
     given = {"features": features} | ({} if covariates is None else {"covariates": covariates})
     names = {"features": "coefficient", "covariates": "covariate_coefficient"}
-    held = needed(result, ["coefficient", "intercept"], "predict", _why(result))
-    encoding = read_encoding(result.attrs[ENCODING])
+    held = needed(result, [*names.values(), "intercept", "encoding"], "predict", _why(result))
+    encoding = {role: _encoding(held["encoding"].sel(encoded_table=role)) for role in names}
     if (fixed := encoding["covariates"][0]) and covariates is None:
         raise ValueError(f"This fit has covariates, so predict needs them too: {listing(fixed)}.")
-    if covariates is not None:
-        why = "It was fitted without covariates, so leave them out." if not fixed else REFIT
-        held = held.merge(needed(result, [names["covariates"]], "predict", why))
+    if covariates is not None and not fixed:
+        raise ValueError("This result was fitted without covariates, so leave them out.")
     held = held.assign_coords(feature=labels_of(result, "feature_key", "predict"))
     encoders = {str(d): held[d].values for d in held["intercept"].dims if d != "direction"}
 
     values, layouts, terms = {}, {}, []
     for role, data in given.items():
-        (columns, levels), source = encoding[role], open_source(data, role)
+        columns, levels = encoding[role]
+        source = open_source(as_rows(data, columns), role)
         if column_order(source, columns, extra=True) is None:
             source = replace(source, labels=pd.Index(columns))
         values[role], index = read_like(source, columns, levels)
@@ -110,6 +110,16 @@ class _Fit:
         return scores
 
 
+def _encoding(recorded: xr.DataArray) -> tuple[tuple[str, ...], dict[int, Levels]]:
+    first, *others = set(recorded.values.ravel().tolist())
+    if others:
+        raise ValueError(
+            "These fits were made from different columns or levels. Select one of them, with "
+            f".sel({recorded.dims[0]}=...)."
+        )
+    return read_encoding(first)
+
+
 def _terms(
     table: pd.DataFrame, columns: tuple[str, ...], levels: dict[int, Levels], role: str
 ) -> list[np.ndarray]:
@@ -122,12 +132,13 @@ def _terms(
     unlisted = {names[j][0] for j, own in levels.items() if own.count <= 2}
     listed = {name for own in names for name in own} - unlisted
     listed |= {columns[j] for j, own in levels.items() if own.count == 1}
-    if strays := sorted(listed ^ set(table.index)):
+    if absent := sorted(listed - set(table.index)):
         raise ValueError(
-            f"predict needs the coefficients of just those {role} that were fitted, but this "
-            f"result differs in {listing(strays)}. Pass one fit, with all its {role}."
+            f"predict needs all the {role} that were fitted, but a selection has left out "
+            f"{listing(absent)}. Pass the result with all its {role}."
         )
-    rows = table.reindex([name for own in names for name in own], fill_value=0.0).to_numpy()
+    every = [name for own in names for name in own]
+    rows = table.drop(list(unlisted), errors="ignore").reindex(every, fill_value=0.0).to_numpy()
     terms = np.split(rows, np.cumsum([len(own) for own in names])[:-1])
     return [own if j in levels else own[0] for j, own in enumerate(terms)]
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from fvax.exceptions import SaturatedWarning, warn_at_caller
 from fvax.inputs.names import as_column_names, as_names, listing, quoted
-from fvax.inputs.vectors import Vectors, per_encoder, read_vectors
+from fvax.inputs.vectors import Vectors, as_rows, per_encoder, read_vectors
 from fvax.kernels.directions.affine import Affine
 from fvax.kernels.directions.erasure import eraser
 from fvax.kernels.directions.readouts import rebuilding
@@ -109,6 +109,7 @@ def inverse_transform(ds: xr.Dataset, scores: Any) -> xr.DataArray:
         scores = scores.rename(direction="latent")
         scores = scores if scores.ndim > 1 else scores.expand_dims("sample")
         given = scores.indexes.get("latent")
+    scores = as_rows(scores, directions)
     given = getattr(scores, "columns", given)
     if given is not None and len(given) and (some := set(as_names(given))) < set(directions):
         result = result.isel(direction=[i for i, name in enumerate(directions) if name in some])
@@ -180,6 +181,11 @@ def erase(ds: xr.Dataset, latent: Any, groups: Any) -> xr.DataArray:
         member = member.isel(group=[known.index(name) for name in asked]).any("group")
     rows = read_vectors(latent, "latent", labels_of(held, "latent", "erase"))
     links, probes, mean, sd = (_values(held, name, rows) for name in names)
+    if np.isnan(mean).any():
+        raise ValueError(
+            "erase needs latent_mean, and a mask has blanked it along with every direction. Pass "
+            "the result from before `where`: the edit does not depend on its directions."
+        )
     chosen = per_encoder(member, ["group_component"], rows.encoders, _RESULT)
     if not chosen.any():
         raise ValueError(f"There is nothing to erase: {listing(asked)} has no columns at level 1.")

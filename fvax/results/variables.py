@@ -38,15 +38,12 @@ _VECTORS = (
     row("score_sd", "direction", "standard deviation of the score"),
     row("latent_mean", "latent", "mean of the latent column"),
     row("latent_sd", "latent", "standard deviation of the latent column"),
-    row("overlap", "direction", "largest correlation with a direction of another group"),
-    row("overlap_with", "direction", "that direction", dtype=TEXT, coordinate=True),
-    fact("judged_fraction", "", "share of the rows that the directions' figures come from",
-         "float64", coordinate=True),
     row("coefficient", "direction feature", "least squares of the score, per unit of the feature",
         regroup=KEPT_IF_MERGED),
     row("covariate_coefficient", "direction covariate", "the same for a covariate",
         regroup=KEPT_IF_MERGED),
     row("intercept", "direction", "the score where all features are 0", regroup=KEPT_IF_MERGED),
+    fact("encoding", "encoded_table", "its columns and their labels' levels, as JSON", TEXT),
     # Coordinates, since `where` would copy them for each direction.
     row("component_covariance", "group_component latent",
         "covariance of the latent with a component of a group", coordinate=True),
@@ -201,6 +198,13 @@ BUDGET = table(
     # No coordinate: that would run the jackknife for every variable.
     fact("enough_units", "", "1 if the units suffice for adjusted figures and intervals", "int8"),
     fact("n_orderings", "", "orderings behind the sampled shares", regroup=NEEDS_A_REFIT),
+
+    # Last, since xarray's concat stops comparing coordinates at one that a single result has.
+    row("overlap", "direction", "largest correlation with a direction of another group"),
+    row("overlap_with", "direction", "that direction", dtype=TEXT, coordinate=True),
+    fact("judged_fraction", "", "share of the rows that the directions' figures come from",
+         "float64", coordinate=True),
+    fact("direction_group", "direction", "the group that the direction was chosen for", TEXT),
 )
 
 CONTRIBUTIONS = table(

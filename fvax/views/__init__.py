@@ -9,6 +9,8 @@ from fvax.views.budget import budget
 from fvax.views.ceilings import Ceilings, ceilings
 from fvax.views.colors import COVARIATES, NOISE, POOLED, Fill, group_fill
 from fvax.views.contributions import Contributions, contributions
+from fvax.views.distribution import Distribution, distribution
+from fvax.views.fractions import Fractions, fractions
 from fvax.views.global_budget import global_budget
 from fvax.views.johnson import Johnson, johnson
 from fvax.views.labels import percent, shorten
@@ -26,7 +28,9 @@ __all__ = [
     "Bars",
     "Ceilings",
     "Contributions",
+    "Distribution",
     "Fill",
+    "Fractions",
     "Johnson",
     "Ladder",
     "Scree",
@@ -34,7 +38,9 @@ __all__ = [
     "budget",
     "ceilings",
     "contributions",
+    "distribution",
     "encoder_dims",
+    "fractions",
     "global_budget",
     "group_fill",
     "johnson",

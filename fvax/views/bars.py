@@ -1,14 +1,15 @@
 """Stacked bars as plot data: the form that budgets of every kind share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
 from fvax.kernels.tolerances import AGREEMENT
 from fvax.views.colors import COVARIATES, NOISE, POOLED, Fill
-from fvax.views.labels import count
+from fvax.views.labels import count, some
 
 Kind = Literal["covariates", "group", "feature", "pooled", "noise"]
 
@@ -16,6 +17,9 @@ Kind = Literal["covariates", "group", "feature", "pooled", "noise"]
 _SLACK = 1e-4
 # A negative share gets a note once it is long enough to see.
 _VISIBLE = 0.005
+HANGING = "Negative shares hang below zero, and their bar passes 100% by as much."
+# In whole bars: how long a wild one is, and how much of it is sure to be shown.
+_WILD, STUB = 2, 0.1
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Bars:
     x_label, y_label : str
     notes : tuple of str
         What a reader must be told: what is pooled, marked or missing.
+    names : tuple of str, or None
+        Each direction's name, if they were asked for.
     """
 
     labels: tuple[str, ...]
@@ -92,13 +98,45 @@ class Bars:
     x_label: str
     y_label: str
     notes: tuple[str, ...]
+    names: tuple[str, ...] | None = field(default=None, kw_only=True)
+
+    @property
+    def unit(self) -> float:
+        """The height of a whole bar."""
+        return 1.0
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """(2, bar) the lowest and the highest point of each, with 0 between them."""
+        points = [end for own in self.segments for end in (own.bottom, own.top)]
+        points += [np.nan_to_num(self.total), np.zeros(len(self.total))]
+        return np.array([np.min(points, axis=0), np.max(points, axis=0)])
+
+    @property
+    def wild(self) -> np.ndarray:
+        """(bar,) True for one so long that it would flatten the others, and is cut off."""
+        return np.abs(self.ends).max(0) > _WILD * self.unit
+
+    @property
+    def least_top(self) -> float:
+        return 1.0
 
     @property
     def limits(self) -> tuple[float, float]:
-        """A range that holds every segment, and 0 to 1."""
-        low = min(float(segment.bottom.min()) for segment in self.segments)
-        high = max(float(segment.top.max()) for segment in self.segments)
-        return min(low, 0.0), max(high, 1.0)
+        """A range that holds every bar that is not wild, and the start of the others."""
+        wild = self.wild
+        stubs = self.ends[:, wild].clip(-STUB * self.unit, STUB * self.unit)
+        low, high = np.hstack([self.ends[:, ~wild], stubs])
+        start, end = float(low.min()), max(float(high.max()), self.least_top)
+        return start, end if end > start else 1.0
+
+    def noting_the_wild(self) -> Self:
+        """With a note on the bars that are cut off."""
+        if not len(at := np.flatnonzero(self.wild)):
+            return self
+        form = "{:,.0%}" if self.least_top else "{:,.3g}"
+        told = [f"{self.labels[i]} ({form.format(self.total[i])} in all)" for i in at]
+        return replace(self, notes=(*self.notes, f"Cut off, being far out of scale: {some(told)}."))
 
 
 def edges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +189,7 @@ def stack(
     values = np.array([layer[3] for layer in layers])
     bottom, top = edges(values)
     if total is not None and bottom.min() < -_VISIBLE:
-        notes.append("Negative shares hang below zero, and their bar passes 100% by as much.")
+        notes.append(HANGING)
     segments = tuple(
         Segment(label, role, fill.color, fill.hatch, values[i], bottom[i], top[i], interval)
         for i, (label, role, fill, _, interval) in enumerate(layers)

@@ -6,17 +6,17 @@ import numpy as np
 import xarray as xr
 
 from fvax.results.declaring import Measure
-from fvax.results.opening import open_result
+from fvax.results.names import names as direction_names
+from fvax.results.opening import one_fit, open_result
 from fvax.views.bars import Bars, stack
 from fvax.views.colors import group_fill
 from fvax.views.marks import (
     blank_notes,
     interval_label,
     interval_notes,
-    mark_notes,
+    marks,
     order_notes,
     sampling_notes,
-    unseparated,
 )
 from fvax.views.measures import (
     NullLine,
@@ -47,6 +47,8 @@ def budget(
     scree: bool = False,
     intervals: bool = True,
     share_intervals: bool = False,
+    names: bool = False,
+    keep_groups: Sequence[str] = (),
     sort: str | Sequence[str] | None = None,
     span: tuple[int, int] | None = None,
     max_directions: int | None = MAX_DIRECTIONS,
@@ -58,6 +60,7 @@ def budget(
     """One stacked bar for each direction. The options are those of `fvax.plot.budget`.
 
     `share_intervals=True` also gives each group's segment its interval, if the result has it.
+    `keep_groups` are never pooled.
     """
     ds = open_result(ds, "budget", "ladder")
     check_shares(ds, measure, "share")
@@ -70,8 +73,8 @@ def budget(
         "r2_ci": intervals,
         "share_ci": share_intervals,
     }
-    names = "variance_fraction", "share", "r2", "covariate_r2"
-    reading = read(ds, names, optional, measure=measure, level=level, select=select)
+    needed = "variance_fraction", "share", "r2", "covariate_r2"
+    reading = read(ds, needed, optional, measure=measure, level=level, select=select)
     arrays = reading.arrays
     variance, share, r2 = arrays["variance_fraction"], arrays["share"], arrays["r2"]
     groups, colors = reading.labels("group"), reading.labels("group_color")
@@ -86,7 +89,7 @@ def budget(
         reading.labels("direction"), variance, key=key, span=span, limit=max_directions, pool=pool
     )
     size = np.abs(weighted_sum(share, variance))
-    size[sorted_by] = np.inf
+    size[[*sorted_by, *map(groups.index, keep_groups)]] = np.inf
     shown = leading(size, max_groups, "max_groups")
 
     total = directions.mean(r2)
@@ -100,7 +103,11 @@ def budget(
         total=total,
         intervals=directions.each(arrays["share_ci"]) if "share_ci" in arrays else None,
     )
-    marked = directions.each(unseparated(arrays), False)
+    marked, mark_notes = marks(ds, arrays, directions)
+    named = None
+    if names:
+        found = direction_names(one_fit(ds, reading.at).isel(direction=directions.shown))
+        named = (*found.values, *[""] * bool(directions.pooled.size))
     return Bars(
         labels=directions.labels,
         index=directions.index,
@@ -121,9 +128,10 @@ def budget(
             *stack_notes,
             *order_notes(reading),
             *sampling_notes(arrays.get("share_se")),
-            *mark_notes(ds, marked),
+            *mark_notes,
             *blank_notes(total, directions.bar_variance, measure),
             *interval_notes(arrays.get("r2_ci")),
             *floor_notes(null_line, measure, arrays.get("null_r2")),
         ),
-    )
+        names=named,
+    ).noting_the_wild()

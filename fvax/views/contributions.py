@@ -22,6 +22,7 @@ from fvax.views.pooling import (
 from fvax.views.reading import Select, read
 
 _METRICS = {"r2": "R²", "r": "Pearson r"}
+_USUAL = 10  # times the median bar
 _METHODS = {
     "concat": "Gain when each group joins those before it",
     "permute_below": "Further loss when each group is shuffled with those before it",
@@ -42,18 +43,24 @@ class Contributions(Bars):
         What the method measures.
     total_label : str
         The name of `total`, for a legend.
+    bounded : bool
+        Whether the metric is at most 1.
     """
 
     title: str
     total_label: str
+    bounded: bool
 
     @property
-    def limits(self) -> tuple[float, float]:
-        """A range that holds every segment, every score, and 0."""
-        ends = [end for segment in self.segments for end in (segment.bottom, segment.top)]
-        values = np.concatenate([*ends, self.total[np.isfinite(self.total)], [0]])
-        low, high = float(values.min()), float(values.max())
-        return low, high if high > low else 1.0
+    def unit(self) -> float:
+        """A metric of the user's own has no scale but that of its bars."""
+        return (
+            1.0 if self.bounded else _USUAL * float(np.median(np.abs(self.ends).max(0))) or np.inf
+        )
+
+    @property
+    def least_top(self) -> float:
+        return 0.0
 
 
 def contributions(
@@ -64,6 +71,7 @@ def contributions(
     max_directions: int | None = MAX_DIRECTIONS,
     max_groups: int | None = MAX_GROUPS,
     pool: bool = True,
+    keep_groups: Sequence[str] = (),
     select: Select = None,
 ) -> Contributions:
     """One stacked bar for each target. The options are those of `fvax.plot.contributions`."""
@@ -87,7 +95,7 @@ def contributions(
         targets, live.astype(float), key=key, span=span, limit=max_directions, pool=pool
     )
     size = np.nansum(np.abs(values), axis=0)
-    size[sorted_by] = np.inf
+    size[[*sorted_by, *map(groups.index, keep_groups)]] = np.inf
     shown = leading(size, max_groups, "max_groups")
     # An outer join sorts the groups by name, and the first to enter belongs at the bottom.
     entry = reading.arrays.get("entry_order", np.arange(len(groups)))
@@ -119,7 +127,8 @@ def contributions(
         notes=tuple(notes),
         title=f"{_METHODS[used['method']]} ({used['method']})",
         total_label="score of all groups",
-    )
+        bounded=used["metric"] in _METRICS,
+    ).noting_the_wild()
 
 
 def _pooling_notes(directions: DirectionsInView) -> list[str]:

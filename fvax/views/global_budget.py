@@ -87,4 +87,4 @@ def global_budget(
             *interval_notes(arrays.get("rho_ci")),
             *floor_notes(null_line, measure, arrays.get("null_r2")),
         ),
-    )
+    ).noting_the_wild()

@@ -10,7 +10,7 @@ from fvax.results.opening import open_result, require
 from fvax.views.bars import Bars, stack
 from fvax.views.budget import DIRECTION_AXIS
 from fvax.views.colors import group_fill
-from fvax.views.marks import blank_notes, mark_notes, unseparated
+from fvax.views.marks import blank_notes, marks
 from fvax.views.measures import NullLine, direction_floor, floor_notes, may_draw_floor, noise_floor
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions, leading, weighted_sum
 from fvax.views.reading import Select, coordinate, read
@@ -78,7 +78,7 @@ def johnson(
         covariates=directions.mean(arrays["covariate_r2"]),
         total=total,
     )
-    marked = directions.each(unseparated(arrays), False)
+    marked, mark_notes = marks(ds, arrays, directions)
     bars = Bars(
         labels=directions.labels,
         index=directions.index,
@@ -96,7 +96,7 @@ def johnson(
         notes=(
             *directions.notes,
             *stack_notes,
-            *mark_notes(ds, marked),
+            *mark_notes,
             *blank_notes(total, directions.bar_variance, "in-sample"),
             *floor_notes(null_line, "in-sample", arrays.get("null_r2")),
         ),

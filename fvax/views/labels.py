@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from fvax.kernels.tolerances import NO_SHARE
+
+_MOST_NAMED = 5
 
 
 def percent(value: float) -> str:
@@ -43,3 +45,9 @@ def position(label: object, labels: list, what: str) -> int:
     offered = texts if len(texts) <= 12 else get_close_matches(str(label), texts, 5, cutoff=0)
     some = "one of" if len(texts) <= 12 else "one of its labels, such as"
     raise ValueError(f"The result has no {what} {label!r}. Pass {some} {', '.join(offered)}.")
+
+
+def some(texts: Sequence[object], separator: str = ", ") -> str:
+    """The first few, and a count of the rest."""
+    more = f"{separator}and {len(texts) - _MOST_NAMED:,} more" if len(texts) > _MOST_NAMED else ""
+    return separator.join(map(str, texts[:_MOST_NAMED])) + more

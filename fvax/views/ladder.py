@@ -42,6 +42,8 @@ def ladder(ds: xr.Dataset, *, intervals: bool = True, select: Select = None) -> 
     order = np.argsort(levels)
     arrays = {name: values[order] for name, values in reading.arrays.items()}
     missing = [] if "rho_cv" in arrays else ["No held-out curve: it would need a new fit."]
+    if (lowest := np.nanmin(arrays.get("rho_cv", [0]), initial=0)) < -1:
+        missing.append(f"The held-out curve leaves the scale, and falls to {lowest:,.0%}.")
     floor = arrays.get("null_r2")
     if floor is not None and (unknown := np.isnan(floor)).any():
         (note,) = floor_notes("auto", "in-sample", floor[unknown])

@@ -5,25 +5,33 @@ import xarray as xr
 
 from fvax.results.declaring import Measure
 from fvax.results.opening import settings
+from fvax.views.labels import some
+from fvax.views.pooling import DirectionsInView
 from fvax.views.reading import Reading
 
 MARK = "*"
-_MOST_NAMED = 5
+# With more than this share of the bars marked, the others are named instead.
+_MOST_MARKED = 0.75
 
 
-def unseparated(arrays: dict[str, np.ndarray]) -> np.ndarray:
-    """(direction,) True where a direction has variance but is not told from its neighbour."""
+def marks(
+    ds: xr.Dataset, arrays: dict[str, np.ndarray], directions: DirectionsInView
+) -> tuple[np.ndarray, list[str]]:
+    """(bar,) True where a direction is not told from another, and the note that explains it."""
     live = arrays["variance_fraction"] > 0
-    return live & ~arrays.get("well_separated", live).astype(bool)
-
-
-def mark_notes(ds: xr.Dataset, marked: np.ndarray) -> list[str]:
-    """Explain the mark, if it is in view."""
+    apart = arrays.get("well_separated", live).astype(bool)
+    marked, clear = (directions.each(live & own, False) for own in (~apart, apart))
     if not marked.any():
-        return []
+        return marked, []
+    one = "Not well separated from a neighbour: another sample would mix the two."
+    most = "is well separated from its neighbours: another sample would mix them."
     if settings(ds).get("directions") == "aligned":
-        return [f"{MARK} Nearly coincides with a direction of another group."]
-    return [f"{MARK} Not well separated from a neighbour: another sample would mix the two."]
+        one = "Nearly coincides with a direction of another group."
+        most = "stands apart from those of the other groups."
+    if marked.sum() <= _MOST_MARKED * (marked | clear).sum():
+        return marked, [f"{MARK} {one}"]
+    but = f" but {some(np.array(directions.labels)[clear].tolist())}" if clear.any() else ""
+    return np.zeros_like(marked), [f"No direction here{but} {most}"]
 
 
 def may_overlap(ds: xr.Dataset) -> bool:
@@ -71,12 +79,7 @@ def order_notes(reading: Reading) -> list[str]:
     groups, earlier = reading.labels("group"), np.array(reading.labels("earlier_group"))
     after = (reading.arrays["enters_after"] == 1).reshape(-1, len(groups), len(earlier)).any(0)
     told = [
-        f"{groups[g]} enters only after {_some(list(earlier[after[g]]), ', ')}"
+        f"{groups[g]} enters only after {some(list(earlier[after[g]]), ', ')}"
         for g in np.flatnonzero(after.any(1))
     ]
-    return [f"Shares follow an order: {_some(told, '; ')}."] if told else []
-
-
-def _some(texts: list, separator: str) -> str:
-    more = f"{separator}and {len(texts) - _MOST_NAMED:,} more" if len(texts) > _MOST_NAMED else ""
-    return separator.join(map(str, texts[:_MOST_NAMED])) + more
+    return [f"Shares follow an order: {some(told, '; ')}."] if told else []

@@ -8,7 +8,7 @@ import xarray as xr
 
 from fvax.results.compute import compute
 from fvax.results.declaring import Measure, twin
-from fvax.results.opening import declared, is_wide, one_fit, outer_dims, require
+from fvax.results.opening import declared, is_wide, one_fit, outer_dims, require, settings
 from fvax.views.labels import position
 
 Select = Mapping[str, Hashable] | None
@@ -21,6 +21,7 @@ class Reading:
     fit: xr.Dataset
     arrays: dict[str, np.ndarray]
     caption: str
+    at: dict[str, int]  # the positions of the fit in the result
 
     def labels(self, name: str) -> list:
         return coordinate(self.fit, name)
@@ -41,7 +42,7 @@ def coordinate(ds: xr.Dataset, name: str) -> list:
     return values.astype(str).tolist() if values.dtype.kind == "m" else values.tolist()
 
 
-def _choose(
+def choose_fit(
     ds: xr.Dataset, level: int | None, select: Select, along: str | None
 ) -> tuple[dict[str, int], str]:
     """The position to take on each leading dimension but `along`, and its caption."""
@@ -54,7 +55,7 @@ def _choose(
                 f"There is no {dim!r} to choose in this plot (dimensions to choose from: "
                 f"{choices}). Leave it out, or narrow the result first with ds.sel(...)."
             )
-    chosen, captions = {}, []
+    chosen, captions = {}, selected(ds)
     for dim in leading:
         if dim == along:
             continue
@@ -69,8 +70,16 @@ def _choose(
                 f"The result holds {len(labels)} encoders along {dim!r}, and this plot shows "
                 f"one of them. Pass select={{{dim!r}: {labels[0]!r}}}{compare}."
             )
-        captions.append(f"{dim} {labels[chosen[dim]]}")
-    return chosen, ", ".join(captions)
+        captions[dim] = labels[chosen[dim]]
+    order = sorted(captions, key=lambda dim: dim != "level")
+    return chosen, ", ".join(f"{dim} {captions[dim]}" for dim in order)
+
+
+def selected(ds: xr.Dataset) -> dict[str, object]:
+    """The level and the encoders that a selection has left as single labels."""
+    dims = "level", *settings(ds).get("encoders", ())
+    single = (dim for dim in dims if dim in ds.variables and not ds.variables[dim].ndim)
+    return {dim: coordinate(ds, dim)[0] for dim in single}
 
 
 def read(
@@ -103,7 +112,7 @@ def read(
             "result, or fit again with the groups that you want."
         )
     wanted |= {name: name for name, use in (optional or {}).items() if use and name in ds.variables}
-    chosen, caption = _choose(ds, level, select, along)
+    chosen, caption = choose_fit(ds, level, select, along)
     lazy = any(ds.variables[name].chunks is not None for name in wanted.values())
     fit = one_fit(ds[list(wanted.values())] if lazy else ds, chosen)
     fit = compute(fit) if lazy else fit
@@ -118,4 +127,4 @@ def read(
         arrays[name] = np.array(variable.values)
     if "variance_fraction" in arrays:  # a direction that a mask has blanked has no weight
         arrays["variance_fraction"] = np.nan_to_num(arrays["variance_fraction"])
-    return Reading(fit, arrays, caption)
+    return Reading(fit, arrays, caption, chosen)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from fvax.results.opening import open_result
-from fvax.views.marks import mark_notes, may_overlap, unseparated
+from fvax.views.marks import marks, may_overlap
 from fvax.views.pooling import MAX_DIRECTIONS, choose_directions
 from fvax.views.reading import Select, read
 
@@ -41,7 +41,7 @@ def scree(
     reading = read(ds, ["variance_fraction"], {"well_separated": True}, level=level, select=select)
     variance = reading.arrays["variance_fraction"]
     directions = choose_directions(reading.labels("direction"), variance, limit=max_directions)
-    marked = directions.each(unseparated(reading.arrays), False)
+    marked, mark_notes = marks(ds, reading.arrays, directions)
     overlap = may_overlap(ds)
     return Scree(
         labels=directions.labels,
@@ -50,5 +50,5 @@ def scree(
         cumulative=directions.bar_variance.cumsum() * (np.nan if overlap else 1),
         marked=marked,
         caption=reading.caption,
-        notes=(*directions.notes, *mark_notes(ds, marked), *[_OVERLAP] * overlap),
+        notes=(*directions.notes, *mark_notes, *[_OVERLAP] * overlap),
     )

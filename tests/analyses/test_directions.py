@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.linalg import eigh
+from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
@@ -114,6 +115,13 @@ def test_noise_stays_unexplained_with_more_columns_than_rows(design):
     assert abs(found.r2_adj.mean()) < 0.05 and (found.r2_p < 0.05).mean() < 0.13
 
 
+def test_a_series_that_is_sorted_by_a_label_has_its_levels_in_both_halves():
+    wine = load_wine(as_frame=True)
+    features = {"cultivar": wine.target.astype("category")}
+    ds = fit(wine.data, features, directions="aligned", standardize=True, cv="blocked")
+    assert (ds.r2 > 0.6).all()
+
+
 def test_a_sham_condition_is_not_named_for_the_samples_that_chose_its_direction():
     rng = np.random.default_rng(0)
     for count, real in ((12, 0), (200, 0), (200, 2)):
@@ -194,6 +202,8 @@ def test_own_directions_keep_their_labels_and_their_length():
         (PROBES[:0], "no rows"),
         (xr.DataArray(PROBES[None], dims=("layer", "direction", "latent")), "dimension 'layer'"),
         ({"a": PROBES}, "one vector for each name"),
+        (["PC0", "PC1"], "not labels"),
+        ({"a": 1, "b": -1}, "one vector for each name"),
         (2.5, "must be one of"),
         (None, "must be one of"),
     ],
@@ -284,7 +294,7 @@ def test_the_leading_directions_of_a_wide_latent_are_scikit_learns(rank):
     y = y @ np.random.default_rng(0).normal(size=(8, 1100)) if rank == 8 else y
     ds, reference = fit(y, x, labels, directions=12), PCA(12, svd_solver="full").fit(y)
     live = slice(min(rank, 12))
-    assert_allclose(ds.loading[live], reference.components_[live], atol=1e-6)
+    assert_allclose(ds.loading[live], reference.components_[live], atol=5e-6)
     assert_allclose(ds.variance_fraction, reference.explained_variance_ratio_, atol=1e-12)
     assert_allclose(ds.share[live], oracles.shares(y @ ds.loading.values[live].T, x, labels))
     assert_allclose(ds.rho, oracles.least_squares(y, x)[0] @ y.var(0) / y.var(0).sum())

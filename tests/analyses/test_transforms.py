@@ -67,7 +67,7 @@ def test_scores_and_rebuilt_rows_are_scikit_learns(study):
 @pytest.mark.parametrize("directions", KINDS)
 @pytest.mark.parametrize("standardize", [False, True])
 def test_each_kind_of_direction_scores_rebuilds_and_predicts(study, directions, standardize):
-    latent, features, groups = study
+    latent, features, _ = study
     weights = np.linspace(1, 3, 500)
     options = {"directions": directions, "standardize": standardize, "weights": weights}
     covariates, features = features[["site", "c"]], features.drop(columns=["site", "c"])
@@ -168,6 +168,8 @@ def test_dead_and_masked_directions_put_no_nan_into_the_others(directions):
     assert_array_equal(
         np.isnan(fvax.transform(masked, y)).any("sample"), np.arange(len(ds.r2)) == 0
     )
+    blank = fvax.extremes(masked, y).isnull().all(["end", "rank"])
+    assert_array_equal(blank, ~(masked.score_sd > 0))
     expected = fvax.inverse_transform(ds, scores[:, 1:])
     assert_allclose(fvax.inverse_transform(masked, fvax.transform(masked, y)), expected, atol=1e-5)
 
@@ -252,6 +254,27 @@ def test_a_saved_result_holds_all_that_is_needed(study, kind, tmp_path):
     assert_array_equal(fvax.names(opened), fvax.names(ds))
 
 
+def test_one_row_may_be_a_series_or_a_dict(study):
+    _, features, _ = study
+    ds = fvax.decompose(*study).compute()
+    for row in (features.iloc[0], features.iloc[0].to_dict()):
+        assert_allclose(fvax.predict(ds, row), fvax.predict(ds, features[:1]))
+    for scores in ({"PC1": 2}, pd.Series({"PC3": 0, "PC1": 2})):
+        assert_allclose(fvax.inverse_transform(ds, scores)[0], ds.latent_mean + 2 * ds.loading[1])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_joined_results_each_keep_their_own_encoding(study):
+    latent, features, _ = study
+    inputs = [(features[["a", "arm"]], features[["b"]]), (features[["a", "site"]], None)] * 2
+    fits = [fvax.decompose(latent, x, covariates=fixed).compute() for x, fixed in inputs]
+    joined = xr.concat(fits, "model")
+    for i, (fit, given) in enumerate(zip(fits, inputs, strict=True)):
+        assert_allclose(fvax.predict(joined.isel(model=i), *given), fvax.predict(fit, *given))
+    aligned = fvax.decompose(latent, features, directions="aligned")
+    assert xr.concat([aligned, fits[1]], "model").sizes["model"] == 2
+
+
 def test_what_does_not_match_or_is_lacking_is_named(study):
     latent, features, _ = study
     ds = fvax.decompose(*study).compute()
@@ -270,10 +293,12 @@ def test_what_does_not_match_or_is_lacking_is_named(study):
             fvax.decompose(latent, features[["a"]], covariates=features.b),
             features,
         ),
-        ("differs in 'a'", fvax.predict, ds.isel(feature=slice(1, None)), features),
+        ("left out 'a'", fvax.predict, ds.isel(feature=slice(1, None)), features),
         ("drops a group", fvax.predict, fvax.regroup(ds, ["x"]), features),
         ("expand_features", fvax.predict, fvax.ladder(*study, levels=[1]), features),
         ("no group 'q'", fvax.erase, ds, latent, ["x", "q"]),
+        ("a mask has blanked", fvax.erase, ds.where(ds.r2 > 2), latent, "x"),
+        ("lacks 'a', and it has 'a '", fvax.predict, ds, features.rename(columns={"a": "a "})),
         ("needs latent_mean", fvax.transform, ds[["loading"]], latent),
         ("schema 1", fvax.transform, old, latent),
         ("schema 1", fvax.erase, old, latent, "x"),

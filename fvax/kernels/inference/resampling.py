@@ -14,6 +14,9 @@ _PARTS = 10  # of the jackknife
 _INNER = 5
 _RANDOM_BLOCKS = 100  # that serve all the replicates
 _TIME_BLOCKS = 20  # contiguous; one of them is also the gap beside a test block
+# Each half gets three stretches of a series, so that it meets a label that the rows are sorted by.
+_CYCLE = 7  # time blocks
+_LEAST_TRAINING = 0.25  # of a given fold's training rows, for it to serve the judging half
 # One cut into folds is steady from about this many rows. Its spread goes as 1 / n below that.
 _STEADY_ROWS, _MOST_REPEATS = 520, 32
 _PAGE = 2**16  # past this many rows, positions are drawn a page at a time
@@ -168,13 +171,16 @@ class Halves:
 
     @classmethod
     def of(cls, whole: Plan, replicates: bool, repeated: bool) -> "Halves":
-        """A series is cut in the middle, with a gap. Other units are dealt part by part."""
+        """Units are dealt part by part, and a series in stretches with gaps between them."""
         choosing = np.logical_or.reduce(whole.parts[1::2])
-        shards, judging = whole.shards(), ~choosing
+        shards, positions = whole.shards(), whole._positions(0, None)
         if whole.unit == "block":
-            middle = whole.n_units // 2
-            choosing, judging = whole.block < max(middle - 1, 2), whole.block >= middle
-        rows, positions = judging[shards], whole._positions(0, None)
+            choosing = whole.block * _TIME_BLOCKS // whole.n_units % _CYCLE < _CYCLE // 2
+        near = choosing[shards]
+        if whole.unit == "block":
+            gap = whole.n_rows // (2 * _TIME_BLOCKS)
+            near = near | np.roll(near, gap) | np.pad(near[gap:], (0, gap))
+        rows = ~near
         taken = np.zeros(whole.length, bool)
         taken[positions[rows]] = True
         positions = np.maximum(taken.cumsum() - 1, 0)[positions]
@@ -183,11 +189,12 @@ class Halves:
             whole.unit, whole.n_rows, count, whole.seed, replicates, positions, repeated
         )
         if whole.row_shards is not None:  # the user's own folds, as far as this half has them
-            masks = zip(whole.train & judging, whole.test & judging, strict=True)
-            usable = [pair for pair in masks if pair[0].any() and pair[1].any()]
-            if splits := [
-                (np.flatnonzero(a[shards]), np.flatnonzero(b[shards])) for a, b in usable
-            ]:
+            splits = [
+                (np.flatnonzero(train & rows), np.flatnonzero(test & rows))
+                for train, test in zip(whole.train[:, shards], whole.test[:, shards], strict=True)
+                if (test & rows).any() and rows[train].mean() > _LEAST_TRAINING
+            ]
+            if splits:
                 plan = with_splits(plan, splits)
         return cls(choosing, rows, plan.with_folds(n_folds))
 
