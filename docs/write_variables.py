@@ -40,7 +40,7 @@ dimension, and its `feature` dimension holds the source columns and the interact
 
 | Coordinate | Dimensions | Meaning |
 |---|---|---|
-| `direction` | | `PC0`, `PC1`, ... by falling variance; the latent columns or targets; or [others](directions.md) |
+| `direction` | | `PC0`, `PC1`, ... by falling variance; the targets; or [others](directions.md) |
 | `latent` | | the latent columns |
 | `group` | | the groups, in the order given |
 | `earlier_group` | | the groups again, for `enters_after` |

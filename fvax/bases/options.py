@@ -90,8 +90,8 @@ def _period(name: str, period: Any) -> float | None:
 
 def _pairs(interactions: Iterable[Any] | None) -> tuple[tuple[str, str], ...]:
     pairs: list[tuple[str, str]] = []
-    given = interactions if isinstance(interactions, Iterable) else [interactions]
-    for pair in () if interactions is None else given:
+    given: Any = interactions if isinstance(interactions, Iterable | None) else [interactions]
+    for pair in () if given is None else given:
         if not pd.api.types.is_list_like(pair, allow_sets=False) or len(pair) != 2:
             raise ValueError(
                 f"interactions must be a list of pairs of columns, but it holds {quoted(pair)}. "

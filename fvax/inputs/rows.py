@@ -10,7 +10,7 @@ import pandas as pd
 from fvax.exceptions import DroppedRowsWarning
 from fvax.inputs.alignment import Layout, row_orders
 from fvax.inputs.columns import BOOLEAN
-from fvax.inputs.containers import GivenRows, MISSING_CODE, Table
+from fvax.inputs.containers import MISSING_CODE, GivenRows, Table
 from fvax.inputs.distances import without_distances
 from fvax.inputs.identifiers import check_identifiers, check_leftovers
 from fvax.inputs.lazy import read_lazily

@@ -105,7 +105,7 @@ def read_given(matrix: Any, latent: Latent) -> Given:
         matrix, labels = np.vstack(each), pd.Index(list(matrix))
     elif isinstance(matrix, xr.DataArray):
         matrix = along_rows(matrix.compute(), "direction")
-    read = read_vectors(matrix, role, latent.columns)
+    read = read_vectors(as_rows(matrix, latent.columns, always=True), role, latent.columns)
     values = np.array(read.values, float)
     labels = next(
         own for own in (labels, read.row_labels, pd.RangeIndex(len(values))) if own is not None
@@ -133,15 +133,18 @@ def along_rows(data: xr.DataArray, dim: str) -> xr.DataArray:
     return data.rename({dim: "sample"}) if dim in data.dims else data
 
 
-def as_rows(data: Any, columns: Sequence[str]) -> Any:
-    """One vector of these columns becomes a table of one row. Any other vector is one column."""
+def as_rows(data: Any, columns: Sequence[str], always: bool = False) -> Any:
+    """One vector of these columns becomes a table of one row.
+
+    Any other vector is one column, unless it is `always` a row.
+    """
     if isinstance(data, dict) and data and _are_scalars(data.values()):
         return pd.DataFrame([data])
     labelled = isinstance(data, pd.Series) and not isinstance(data.index, pd.RangeIndex)
     if labelled and data.name not in columns and set(columns) & set(as_names(data.index)):
         return data.to_frame().T.infer_objects()
     flat = _are_scalars(data) if isinstance(data, list | tuple) else getattr(data, "ndim", 0) == 1
-    if not (flat and 1 < len(columns) == len(data)):
+    if not (flat and (always or 1 < len(columns) == len(data))):
         return data
     if isinstance(data, xr.DataArray):
         return data if "sample" in data.dims else data.expand_dims("sample")

@@ -82,7 +82,7 @@ def distribution(
     ax.set_axisbelow(True)
     if view.percent:
         ax.xaxis.set_major_formatter(percent_ticks())
-    for row, text in (*enumerate(best), (-0.7, "highest in")):
-        place, color = ax.get_yaxis_transform(), "black" if row >= 0 else "grey"
-        ax.text(1.02, row, text, transform=place, va="center", fontsize=SMALL, color=color, **PLAIN)
+    for at, text in (*enumerate(best), (-0.7, "highest in")):
+        place, color = ax.get_yaxis_transform(), "black" if at >= 0 else "grey"
+        ax.text(1.02, at, text, transform=place, va="center", fontsize=SMALL, color=color, **PLAIN)
     return canvas.finish(view.caption, view.x_label, "")

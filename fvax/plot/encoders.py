@@ -107,7 +107,12 @@ def _lines(bars: views.Bars, places: np.ndarray, ax: Axes | None) -> Figure:
     ]
     for label, values, interval, color, hatch in curves:
         marker = "" if len(x) > _MOST_MARKERS else "s" if hatch else "o"
-        style = {"color": color, "marker": marker, "markersize": 3.5, "linewidth": 1.5}
+        style: dict[str, Any] = {
+            "color": color,
+            "marker": marker,
+            "markersize": 3.5,
+            "linewidth": 1.5,
+        }
         entries.append((ax.plot(x[order], values[order], label=label, **style)[0], label))
         if interval is not None:
             ax.fill_between(x[order], *interval[order].T, color=color, alpha=0.2, linewidth=0)

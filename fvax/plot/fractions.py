@@ -1,5 +1,7 @@
 """What sets of groups share: a Venn diagram, or an UpSet plot."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -74,7 +76,9 @@ def _venn(view: views.Fractions, labels: list[str], title: str, ax: Axes | None)
         ax, (3.4, 3.3 if len(labels) > 2 else 2.3), (0.2, inches(labels) + 0.7, 0.7), notes
     )
     ax, (centres, reach) = canvas.ax, map(np.array, _VENN[len(labels)])
-    styles = [{"facecolor": (own.color, 0.3), "edgecolor": own.color} for own in view.fills]
+    styles: list[dict[str, Any]] = [
+        {"facecolor": (own.color, 0.3), "edgecolor": own.color} for own in view.fills
+    ]
     for centre, style in zip(centres, styles, strict=True):
         ax.add_patch(Circle(centre, 1, **style))
     for member, value in zip(view.member, view.values, strict=True):

@@ -30,6 +30,11 @@ def feature_weights(fit: xr.Dataset) -> np.ndarray | None:
     return weights_from_correlations(matrix, semipartial) @ made_of[kept]
 
 
+def has_sign(correlation: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A weight with next to no correlation comes from a curve or a contrast, which has none."""
+    return correlation**2 > 0.2 * weight
+
+
 def leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np.ndarray:
     """(direction, group, 2) texts such as "area +"; empty where there is no such feature."""
     features, owners, is_level, correlation, weight = _candidates(fit, figures, groups)
@@ -44,8 +49,7 @@ def leading_features(fit: xr.Dataset, figures: Arrays, groups: np.ndarray) -> np
         own[rows, first] = -1
         top = columns[np.hstack([first, own.argmax(1, keepdims=True)])[:, : len(columns)]]
         size, r = weight[rows, top], correlation[rows, top]
-        # A weight with next to no correlation comes from a curve or a contrast, which has no sign.
-        signed = r**2 > np.maximum(0.2 * size, 9 / n_judged)
+        signed = has_sign(r, size) & (r**2 > 9 / n_judged)
         signs = np.array(["", " +", " -"], object)[signed * (1 + (r < 0))]
         # A level with no sign only helps to mark out another, so it would mislead.
         strong = (size > 0.25 * size[:, :1]) & (signed | ~is_level[top])

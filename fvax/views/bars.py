@@ -113,9 +113,13 @@ class Bars:
         return np.array([np.min(points, axis=0), np.max(points, axis=0)])
 
     @property
+    def wild_from(self) -> float:
+        return _WILD * self.unit
+
+    @property
     def wild(self) -> np.ndarray:
         """(bar,) True for one so long that it would flatten the others, and is cut off."""
-        return np.abs(self.ends).max(0) > _WILD * self.unit
+        return np.abs(self.ends).max(0) > self.wild_from
 
     @property
     def least_top(self) -> float:

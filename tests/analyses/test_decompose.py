@@ -155,9 +155,11 @@ def test_dead_directions_are_nan_and_carry_no_weight(n, directions):
     ds = fit(np.column_stack([y, np.full(n, 0.3)]), x, labels, **options)
     live = fit(y, x, labels, **options)
     for name, variable in ds.data_vars.items():
-        if "direction" not in variable.dims and variable.dtype == float:
+        if "latent" in variable.dims or name.endswith(("coefficient", "intercept", "score_sd")):
+            assert np.isfinite(variable).all(), name  # these go into products with the others
+        elif "direction" not in variable.dims and variable.dtype == float:
             assert_allclose(variable, live[name], atol=1e-9, err_msg=name)
-        elif variable.dtype == float and name not in ("variance_fraction", "loading"):
+        elif variable.dtype == float and name != "variance_fraction":
             assert variable.isel(direction=3).isnull().all(), name
     assert ds.variance_fraction[3] == 0
 

@@ -65,7 +65,8 @@ def assert_level_is(ds, level, budget):
             "n_nested",
         ]
     )
-    oracles.assert_same(own, budget, skip=skip)
+    fitted = budget.drop_vars(["coefficient", "covariate_coefficient", "intercept"])
+    oracles.assert_same(own, fitted, skip=skip)
 
 
 def assert_weights_are(ds, level, budget):

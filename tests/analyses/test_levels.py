@@ -74,6 +74,8 @@ def test_no_figure_depends_on_spelling(analysis):
         )
         for name in "az"
     )
+    # Coefficients are measured from the first level.
+    first = first.drop_vars(["coefficient", "covariate_coefficient", "intercept"], errors="ignore")
     for name, own in first.data_vars.items():
         other = second[name]
         for dim in {"feature", "term"} & set(own.dims):

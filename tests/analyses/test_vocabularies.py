@@ -17,6 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
 N = 2400
 # These count columns, or go by another rule once a label is kept as codes.
 NOT_COMPARED = {"johnson", "global_johnson", "n_features", "n_columns", "n_covariates"}
+# Spelled out, a label has no first level for the others to be measured from.
+NOT_COMPARED |= {"coefficient", "covariate_coefficient", "intercept"}
 
 
 def study(seed=0, n=N, unconnected=False):

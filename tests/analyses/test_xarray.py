@@ -193,7 +193,7 @@ def test_a_drop_names_the_features_of_a_refit(level, kept):
 
 
 def test_without_stored_correlations_a_drop_names_only_sole_features(monkeypatch):
-    monkeypatch.setattr("fvax.analyses.budgets.MAX_CORRELATIONS", 0)
+    monkeypatch.setattr("fvax.analyses.listing.MAX_CORRELATIONS", 0)
     name = fvax.names(fvax.regroup(lazy("budget"), ["size", "colour"])).values[0]
     assert "area" not in name and "(hue +)" in name
 

@@ -7,13 +7,14 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 import nbformat
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+FIREFOX = next(filter(None, map(shutil.which, ("firefox-esr", "firefox"))), None)
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -28,17 +29,25 @@ SETTINGS = {
 
 
 @contextmanager
-def chromium():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+def chromium(playwright=None):
+    with nullcontext(playwright) if playwright else sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
         yield browser
         browser.close()
 
 
 @contextmanager
-def watched_page(browser, width=1100, **options):
+def firefox(playwright):
+    """The system's own build, over WebDriver BiDi."""
+    browser = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+    yield browser
+    browser.close()
+
+
+@contextmanager
+def watched_page(browser, width=1100, height=1500, **options):
     """A page that blocks requests beyond loopback, and then fails on them or on a script error."""
-    context = browser.new_context(viewport={"width": width, "height": 1500}, **options)
+    context = browser.new_context(viewport={"width": width, "height": height}, **options)
     context.set_default_timeout(90_000)
     page, faults = context.new_page(), []
 
@@ -62,7 +71,10 @@ def watched_page(browser, width=1100, **options):
 
 @contextmanager
 def jupyterlab(folder):
-    """Serve `folder`, and give a function from a notebook's name to its address."""
+    """Serve `folder`, and give a function from a notebook's name to its address.
+
+    The same server has Notebook 7 under "notebooks", and Voila under "voila/render".
+    """
     token = secrets.token_hex(16)
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     homes += ("JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
@@ -74,6 +86,7 @@ def jupyterlab(folder):
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
     command += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    command += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     with open(folder / ".log", "w") as log:
         server = subprocess.Popen(command, cwd=folder, env=os.environ | env, stdout=log, stderr=log)
     try:
@@ -84,17 +97,21 @@ def jupyterlab(folder):
             assert time.monotonic() < deadline, "JupyterLab did not start."
             time.sleep(0.1)
         port = json.loads(record.read_text())["port"]
-        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}"
+        yield lambda name, app="lab/tree": f"http://127.0.0.1:{port}/{app}/{name}?token={token}"
     finally:
         server.terminate()
         server.wait(60)
 
 
-def run_notebook(page, address, folder, name, *cells):
+def write_notebook(path, *cells):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, folder / name)
-    page.goto(address(name))
+    nbformat.write(notebook, path)
+
+
+def run_notebook(page, address, folder, name, *cells, app="lab/tree"):
+    write_notebook(folder / name, *cells)
+    page.goto(address(name, app))
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
@@ -133,20 +150,25 @@ class Shown:
     def press(self, name):
         self.root.get_by_role("button", name=name, exact=True).click()
 
-    def point(self, x, y):
-        """Move the mouse to a place given in the chart's own units."""
+    def place(self, x, y):
+        """The pixel of a place that is given in the chart's own units."""
         self.chart.scroll_into_view_if_needed()
-        self.page.mouse.move(
-            *self.chart.evaluate(
-                """({fvax: {plotView: {el, frame}}}, [x, y]) => {
-                    const {left, top} = el.getBoundingClientRect();
-                    return [left + frame.x_scale.compute(x), top + frame.y_scale.compute(y)];
-                }""",
-                [x, y],
-            )
+        return self.chart.evaluate(
+            """({fvax: {plotView: {el, frame}}}, [x, y]) => {
+                const {left, top} = el.getBoundingClientRect();
+                return [left + frame.x_scale.compute(x), top + frame.y_scale.compute(y)];
+            }""",
+            [x, y],
         )
 
+    def point(self, x, y):
+        self.page.mouse.move(*self.place(x, y))
+
     def tap(self, bar):
-        self.point(bar, 0.5)
-        self.page.mouse.down()
-        self.page.mouse.up()
+        self.page.mouse.click(*self.place(bar, 0.5))
+
+    def rows(self):
+        """The labels in the table, which are those of the bars."""
+        return self.root.locator("[data-label]").evaluate_all(
+            "all => all.map(r => r.dataset.label)"
+        )

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 import fvax
 from tests.widgets import browsing
@@ -21,9 +22,26 @@ def explore():
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if browsing.CHROMIUM is None:
+def playwright():
+    with sync_playwright() as driver:
+        yield driver
+
+
+def require(found, package):
+    if found is None:
         stop = pytest.fail if os.environ.get("FVAX_REQUIRE_BROWSER") else pytest.skip
-        stop("No chromium on PATH. On Debian, get it with: apt-get install chromium")
-    with browsing.chromium() as launched:
+        stop(f"No {package} on PATH. On Debian, get it with: apt-get install {package}")
+
+
+@pytest.fixture(scope="module")
+def chromium(playwright):
+    require(browsing.CHROMIUM, "chromium")
+    with browsing.chromium(playwright) as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def firefox(playwright):
+    require(browsing.FIREFOX, "firefox-esr")
+    with browsing.firefox(playwright) as launched:
         yield launched

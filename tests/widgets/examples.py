@@ -34,6 +34,16 @@ def refit(kept, level=1, **options):
     return ds.sel(level=level).compute()
 
 
+def many(d=500, n=300):
+    """Targets that three groups explain to very different degrees. The last is all "rare"."""
+    rng = np.random.default_rng(2)
+    x = pd.DataFrame(rng.normal(size=(n, 3)), columns=["common", "weak", "rare"])
+    slopes = rng.normal(size=(3, d)) * [[2], [0.2], [0]]
+    slopes[:, -1] = [0, 0, 0.6]
+    names = [f"spectral_centroid_band_{i:03}_mean" for i in range(d)]
+    return pd.DataFrame(x.values @ slopes + rng.normal(size=(n, d)), columns=names), x
+
+
 def hostile():
     """A result whose groups, features and directions all have hostile names."""
     rng = np.random.default_rng(1)
@@ -43,7 +53,12 @@ def hostile():
 
 
 def scene(explorer):
-    return json.loads(explorer._chart.state)["scene"]
+    return json.loads(explorer._chart.scene)
+
+
+def in_view(explorer):
+    """The labels of the bars, as the figure for a paper has them."""
+    return [own.get_text().split()[0] for own in explorer.figure().axes[0].get_xticklabels()]
 
 
 def drawn(explorer, label):
@@ -57,6 +72,8 @@ def text(explorer, panel):
 
 def labels_of_controls(explorer):
     def walk(widget):
+        if widget.layout.display == "none":
+            return
         yield widget
         for child in getattr(widget, "children", ()):
             yield from walk(child)

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from distributed import Client
 from fvax_widgets.background import Job
+from IPython import InteractiveShell
 from numpy.testing import assert_allclose
+from traitlets.config import Config
 
 import fvax
 from tests.widgets.examples import data, drawn, refit, scene, text
@@ -131,6 +133,49 @@ def test_an_error_shows_in_the_widget_and_reaches_a_caller_who_waits(explore):
     assert "OSError: <the disk> is gone" in text(explorer, "alerts")
 
 
+def test_a_piece_that_fails_is_not_said_to_need_a_refit(explore, monkeypatch):
+    def failing(job, ds, label, compute=Job.compute):
+        if "held-out" in label:
+            raise OSError("the disk is gone")
+        return compute(job, ds, label)
+
+    monkeypatch.setattr(Job, "compute", failing)
+    explorer = explore(fvax.decompose(*data(), cv_shares=True), measure="held-out")
+    with pytest.raises(OSError, match="is gone"):
+        explorer.wait()
+    words = text(explorer, "alerts") + text(explorer, "header")
+    assert "could not be computed" in words and "refit" not in words
+
+
+def test_a_cell_that_is_run_again_pauses_its_earlier_explorers(explore, hold):
+    _, release = hold("Computing shares")
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.user_ns.update(explore=explore, ds=fvax.decompose(*data()), kept=[])
+    try:
+        for cell in ["kept += explore(ds), explore(ds)"] * 2 + ["kept.append(explore(ds))"]:
+            shell.run_cell(cell, store_history=True).raise_error()
+        kept = shell.user_ns["kept"]
+    finally:
+        InteractiveShell.clear_instance()
+    assert [bool(own._work.running()) for own in kept] == [False, False, True, True, True]
+    release.set()
+    assert_allclose(drawn(kept[0].wait(), "noise"), fvax.decompose(*data()).noise, atol=1e-6)
+
+
+def test_lazy_features_are_read_at_most_once_before_the_call_returns(explore, hold):
+    hold("Computing shares")
+    latent, features, _ = data()
+    reads = []
+
+    def read(block):
+        reads.append(len(block))
+        return block
+
+    values = features.iloc[:, :4].to_numpy().round()
+    explore(latent, da.from_array(values, (100, -1)).map_blocks(read, meta=values[:0]), bins=3)
+    assert sum(reads) <= 400
+
+
 def test_closing_stops_the_work(explore):
     started, release, blocks = threading.Event(), threading.Event(), []
 
@@ -150,14 +195,22 @@ def test_closing_stops_the_work(explore):
     assert explorer._chart.comm is None
 
 
-def test_the_users_client_does_the_work(explore):
+def test_the_users_worker_processes_do_the_work(explore):
     def read(block):
         from distributed import get_worker
 
         get_worker()  # raises anywhere else
         return block
 
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, n_workers=1, scheduler_kwargs={"dashboard": False}, **loopback):
-        explorer = explore(lazy(read)).wait(120)
-    assert_allclose(drawn(explorer, "noise"), fvax.decompose(*data()).noise, atol=1e-6)
+    latent, features, groups = data()
+    codes = da.from_array(latent, (100, -1)).map_blocks(read, meta=latent[:0])
+    options = {"levels": [1], "samples": list(map(str, range(400))), "direction": "PC0"}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **loopback
+    ):
+        explorer = explore(codes, features, groups, **options).wait(180)
+        assert_allclose(drawn(explorer, "noise"), fvax.decompose(*data()).noise, atol=1e-6)
+        explorer.groups = ["size"]
+        assert_allclose(explorer.selection().r2_cv, refit(["size"]).r2_cv, atol=1e-9)
+    assert "low to high" in text(explorer, "samples")

@@ -1,4 +1,5 @@
 import base64
+import re
 
 import numpy as np
 import pytest
@@ -11,11 +12,15 @@ from tests.widgets.examples import (
     data,
     drawn,
     hostile,
+    in_view,
     labels_of_controls,
+    many,
     refit,
     scene,
     text,
 )
+
+pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +60,6 @@ def test_held_out_shares_are_never_shown_for_other_groups(explore, ds):
     assert "adjusted" in explorer.figure().axes[0].get_ylabel()
 
 
-@pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
 def test_adjusted_shares_that_are_nan_do_not_stand_in_for_held_out_ones(explore):
     x = np.random.default_rng(0).normal(size=(20, 60))
     saturated = fvax.decompose(x[:, :2], x, ["a", "b"] * 30, cv_shares=True).compute()
@@ -78,7 +82,7 @@ def test_controls_and_traits_follow_each_other(explore, ds):
     size.value = colour.value = False
     shape.value = False
     assert seen == [("colour", "shape"), ("shape",)]
-    assert shape.value, "the last group stays on"
+    assert shape.value and "at least one group" in text(explorer, "refusal")
     explorer.groups, explorer.null_line = ["size"], True
     assert (size.value, shape.value, explorer._controls.null_line.value) == (True, False, "on")
 
@@ -103,6 +107,9 @@ def test_a_control_appears_only_when_the_result_supports_it(explore, ds, ladder)
         ("span", (3, 1), "rising"),
         ("encoder", {"layer": 0}, "encoder"),
         ("feature", "hue", "needs the data"),
+        ("directions", "axes", "need the data"),
+        ("sort", "r3", "no sort key"),
+        ("filters", {"size": "high"}, "numbers by sort key"),
     ],
 )
 def test_a_bad_value_is_refused_and_changes_nothing(explore, ladder, trait, value, words):
@@ -142,33 +149,112 @@ def test_details_give_shares_features_and_ceilings(explore, ds):
     words = text(explore(ds, ceilings=ceilings, direction="PC1").wait(), "detail")
     own = ds.sel(direction="PC1")
     assert fvax.names(own).item() in words
-    row = " ".join(
-        f"{own[name].sel(group='size').item():.1%}" for name in ("alone", "share", "unique")
+    size = own.sel(group="size")
+    share, (low, high), alone, unique = (
+        size[n].values for n in ("share", "share_ci", "alone", "unique")
     )
-    assert f"size {row}" in " ".join(words.split())
+    row = f"size {share:.1%} {100 * low:.1f} to {high:.1%} {alone:.1%} p = {size.alone_p.values:.2f} {unique:.1%}"
+    assert row in " ".join(words.split()) and "A Shapley share is" in words
     assert f"{own.correlation[own.johnson.argmax('feature')].item():+.2f}" in words
     assert f"{ceilings.ceiling.sel(direction='PC1', group='size').values:.1%}" in words
 
 
-def test_range_and_sort_choose_among_many_directions(explore):
-    ds = fvax.decompose(*data(d=100), directions="axes").compute()
-    explorer = explore(ds)
-    assert "Range" in labels_of_controls(explorer)
-    explorer.sort, explorer.span = "colour", (5, 15)
-    order = ds.share.sel(group="colour").to_series().sort_values(ascending=False).index
-    assert scene(explorer)["bars"]["labels"] == [*order[5:15], "90 more"]
-    assert (
-        scene(explorer)["names"][:10]
-        == fvax.names(ds).sel(direction=order[5:15].tolist()).values.tolist()
+def test_range_sort_search_and_filters_choose_among_many_directions(explore):
+    ds = fvax.decompose(*many(100), directions="axes").assign_coords(
+        direction=[f"u{i}" for i in range(100)]
     )
-    explorer.groups = ["size"]
-    assert len(scene(explorer)["bars"]["labels"]) == 11
-    *_, previous, following = explorer._controls.box.children[-1].children[-1].children
-    following.click()
-    assert explorer.span == (15, 25)
-    previous.click()
-    previous.click()
-    assert explorer.span == (0, 10)
+    explorer = explore(ds := ds.compute())
+    assert "Range" in labels_of_controls(explorer)
+    assert scene(explorer)["names"] == fvax.names(ds).values.tolist()
+    explorer.sort, explorer.span = "weak", (5, 15)
+    order = ds.share.sel(group="weak").to_series().sort_values(ascending=False).index
+    assert in_view(explorer) == [*order[5:15], "90"]
+    explorer.reverse = True
+    assert explorer.span == (0, 10) and in_view(explorer)[0] == order[-1]
+    explorer.groups = ["common", "rare"]
+    assert explorer.sort is None and explorer._controls.sort.label == "own order"
+    assert "weak" not in dict(explorer._controls.sort.options)
+    explorer.reverse, explorer.search = False, "RARE"
+    assert in_view(explorer) == ["u99"]
+    explorer.search, explorer.filters = "", {"common": 0.93}
+    assert in_view(explorer) == list(ds.direction[explorer.selection().share[:, 0] >= 0.93].values)
+    with explorer.hold_trait_notifications():
+        explorer.sort, explorer.span = "noise", (2, 4)
+    assert explorer.span == (2, 4)
+
+
+def test_a_group_may_have_the_name_of_a_sort_key(explore):
+    latent, features, groups = data()
+    ds = fvax.decompose(
+        latent, features, dict(zip(["noise", "names", "x"], groups.values(), strict=True))
+    )
+    explorer = explore(ds := ds.compute())
+    assert {"noise", "noise (group)"} <= dict(explorer._controls.sort.options).keys()
+    for key, values in (
+        ("noise", ds.noise),
+        (["noise"], ds.share[:, 0]),
+        ("names", ds.share[:, 1]),
+    ):
+        explorer.sort = key
+        assert [own.rstrip("*") for own in in_view(explorer)] == list(
+            ds.sortby(-values).direction.values
+        )
+
+
+def test_a_toggle_gives_the_names_of_a_refit(explore):
+    latent, features, groups = fvax.datasets.digits()
+    kept = {name: group for name, group in groups.items() if group not in ("position", "label")}
+    explorer = explore(
+        fvax.decompose(latent, features, groups).compute(), groups=set(kept.values())
+    )
+    expected = fvax.names(fvax.decompose(latent, features[list(kept)], kept))
+    assert scene(explorer)["names"] == expected.values.tolist()
+
+
+def test_details_have_a_fixed_scale_and_say_what_is_not_known(explore):
+    rng = np.random.default_rng(0)
+    x, who = rng.uniform(-1, 1, 1000), np.arange(1000) % 50
+    latent = np.c_[x**2 + 0.1 * rng.normal(size=50)[who], rng.normal(size=1000)]
+    raw = {"x": x, "site": rng.choice(["a", "b"], 1000)}
+    explorer = explore(latent, raw, directions="axes", levels=[4], direction="1").wait()
+    widths = re.findall(r"width:([\d.]+)%", explorer._panels["detail"].value)
+    assert sorted(map(float, widths))[-2] < 2  # all but the noise
+    assert "nothing to attain" in text(explorer, "detail") and "n_bootstrap" in text(
+        explorer, "detail"
+    )
+    options = {"subjects": who, "covariates": rng.normal(size=1000), "levels": [4]}
+    words = text(explore(latent, raw, directions="axes", direction="0", **options).wait(), "detail")
+    assert all(word in words for word in ("curved", "covariates", "between subjects"))
+
+
+def test_a_saved_selection_still_names_its_level_and_encoder(explore, tmp_path, monkeypatch):
+    latent, *rest = data()
+    layers = xr.DataArray([latent, latent**2], {"layer": [3, 12]}, ("layer", "sample", "latent"))
+    explorer = explore(layers, *rest, levels=(1, 4), level=4, encoder={"layer": 12})
+    for groups in (explorer.groups, explorer.groups[1:]):
+        explorer.groups = groups
+        explorer.selection().to_netcdf(tmp_path / "view.nc")
+        reopened = xr.load_dataset(tmp_path / "view.nc")
+        assert "level 4 · layer 12" in text(explore(reopened), "caption")
+        assert fvax.plot.budget(reopened).axes[0].get_title("left") == "level 4, layer 12"
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert explore(reopened).to_html("~/x.html") == tmp_path / "x.html"
+
+
+def test_the_data_can_be_explored_along_each_kind_of_direction(explore):
+    explorer = explore(*data(), levels=[1], direction="PC1", measure="adjusted")
+    for kind in ("aligned", "axes", "unexplained", "pca"):
+        explorer.directions = kind
+        expected = fvax.decompose(*data(), directions=kind).compute()
+        assert explorer.direction is None
+        explorer.wait().direction = expected.direction.values[0]
+        assert_allclose(drawn(explorer, "size"), expected.share_adj.sel(group="size"), atol=1e-6)
+        assert "Ceiling of" in text(explorer.wait(), "detail") and text(explorer, "scatter")
+    explorer.directions, explorer.groups = "aligned", ["size"]
+    assert_allclose(
+        explorer.selection().loading, fvax.decompose(*data(), directions="aligned").loading
+    )
+    assert explore(*data(), levels=[1], directions=np.eye(4)[:2]).directions == "given"
 
 
 def test_an_encoder_is_chosen_by_label(explore):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import xarray as xr
 
@@ -20,13 +21,19 @@ class Job:
         work: Callable[["Job"], None],
         on_progress: Callable[[], None],
         on_end: Callable[[], None],
+        purpose: object = None,
     ) -> None:
-        self.label, self.fraction = "", 0.0
+        self.label, self.fraction, self.purpose = "", 0.0, purpose
         self.running = True
         self.error: Exception | None = None
         self._work, self._on_progress, self._on_end = work, on_progress, on_end
         self._stop = threading.Event()
         self.thread = threading.Thread(target=self._run, name="fvax explorer", daemon=True)
+
+    @classmethod
+    def here(cls) -> "Job":
+        """One whose steps the caller runs itself, with no report of progress."""
+        return cls(lambda _: None, lambda: None, lambda: None)
 
     def stop(self) -> None:
         """Start no further task. Those that are under way run to their end."""
@@ -40,12 +47,16 @@ class Job:
 
     def compute(self, ds: xr.Dataset, label: str) -> xr.Dataset:
         """Compute on the user's scheduler."""
+        return self.do(label, compute_with_notices, ds, self._report, True)[0]
+
+    def do(self, label: str, function: Callable[..., Any], *args: object) -> Any:
+        """One step of the job, under this label."""
         self.check()
         self.label, self.fraction = label, 0.0
         self._on_progress()
-        computed, _ = compute_with_notices(ds, self._report, quiet=True)
+        outcome = function(*args)
         self.check()
-        return computed
+        return outcome
 
     def _report(self, done: int, total: int) -> None:
         self.check()

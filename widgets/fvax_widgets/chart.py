@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from uuid import uuid4
 
 import anywidget
 import traitlets
@@ -15,21 +16,18 @@ from fvax.views.colors import HATCHES
 from fvax_widgets.scene import to_json
 
 _FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
-# Constant, so that names reach it only as data, which Bokeh escapes.
-_TOOLTIP = """
-<div style="max-width:320px;padding:2px;color:#222;font-size:12px;overflow-wrap:anywhere">
-  <div><b>@heading</b></div>
-  <div style="color:#555;margin-bottom:4px">@name</div>
-  <div>@label: <b>@share</b> <span style="color:#555">@interval</span></div>
-  <div style="color:#555">@total</div>
-</div>"""
-_CELLS = "low high start end color value heading name label share interval total"
+_CELLS = "low high start end color value label"
 
 
 @cache
 def static(name: str) -> str:
     """The text of one of the package's scripts or styles."""
     return (files("fvax_widgets") / "static" / name).read_text(encoding="utf-8")
+
+
+def scripts(last: str) -> str:
+    """One module of all that the widget and the page share, and then this script."""
+    return "".join(map(static, ("window.js", "chart.js", "pointing.js", "table.js", last)))
 
 
 @cache
@@ -50,9 +48,11 @@ def _source(name: str, columns: str) -> Any:
 
 
 def _frame(name: str, height: int) -> Any:
+    """Long labels make the figure taller, and leave the bars their height."""
     plot: Any = figure(
         name=name,
-        height=height,
+        frame_height=height,
+        height_policy="min",
         sizing_mode="stretch_width",
         x_range=models.Range1d(start=0, end=1),
         y_range=models.Range1d(start=0, end=1),
@@ -61,7 +61,7 @@ def _frame(name: str, height: int) -> Any:
         background_fill_color=None,
         border_fill_color=None,
         outline_line_color=None,
-        min_border_left=68,
+        min_border_left=56,
         min_border_right=6,
         context_menu=None,
     )
@@ -81,20 +81,12 @@ def _frame(name: str, height: int) -> Any:
 
 
 def _cells(plot: Any, name: str, **edges: str) -> None:
-    cells = plot.quad(**edges, fill_color="color", line_color=None, source=_source(name, _CELLS))
+    plot.quad(**edges, fill_color="color", line_color=None, source=_source(name, _CELLS))
     # A layer for each pattern: given a column of patterns, BokehJS makes a canvas for each row.
     for hatch in filter(None, HATCHES):
         style = {"hatch_pattern": {"value": hatch}, "hatch_scale": 12, "hatch_alpha": 0.22}
         source = _source(f"{name} {hatch}", "low high start end")
         plot.quad(**edges, **style, fill_color=None, line_color=None, source=source)
-    plot.add_tools(
-        models.HoverTool(
-            renderers=[cells],
-            tooltips=_TOOLTIP,
-            point_policy="follow_mouse",
-            attachment="horizontal",
-        )
-    )
 
 
 def _rules(plot: Any, name: str, **style: Any) -> None:
@@ -105,11 +97,11 @@ def _rules(plot: Any, name: str, **style: Any) -> None:
 
 
 def _overall() -> Any:
-    plot = _frame("overall", 40)
+    plot = _frame("overall", 32)
     plot.update(min_border_top=0, min_border_bottom=0)
     plot.axis.visible = False
     _cells(plot, "overall_cells", left="low", right="high", bottom="start", top="end")
-    _rules(plot, "overall_floor", line_dash=[4, 3])
+    _rules(plot, "overall_floor", line_dash="4 3")
     plot.text(
         text_color="color",
         text_align="center",
@@ -122,17 +114,17 @@ def _overall() -> Any:
 
 
 def _directions() -> Any:
-    plot = _frame("directions", 345)
-    plot.update(min_border_top=14, min_border_bottom=20)
+    plot = _frame("directions", 230)
+    plot.update(min_border_top=10, min_border_bottom=20)
     plot.ygrid.update(visible=True, grid_line_color="#808080", grid_line_alpha=0.18)
     _cells(plot, "cells", left="start", right="end", bottom="low", top="high")
-    _rules(plot, "floor", line_dash=[6, 4])
+    _rules(plot, "floor", line_dash="6 4")
     _rules(plot, "whiskers")
     _rules(plot, "scree")
     plot.scatter(source=_source("dots", "x y"), size=7, name="dot")
-    plot.quad(
-        source=_source("chosen", "left right bottom top"), fill_color=None, line_width=2, name="ink"
-    )
+    for name, dash in (("chosen", "solid"), ("cursor", "3 3")):
+        source = _source(name, "left right bottom top")
+        plot.quad(source=source, fill_color=None, line_width=2, line_dash=dash, name="ink")
     # Labels from a formatter stay text, where Bokeh would read "$$x$$" in an override as maths.
     ticks = _source("ticks", "text")
     plot.xaxis.ticker = models.FixedTicker(ticks=[])
@@ -144,17 +136,20 @@ def _directions() -> Any:
 
 
 class Chart(anywidget.AnyWidget):
-    """Each view embeds `figure` and applies the whole `state`, so a reload loses nothing.
+    """Each view embeds `figure` and applies all of `scene` and `state`, so a reload loses nothing.
 
-    A tap on a bar arrives as the message `{"tap": label}`.
+    What a reader changes arrives as the message `{"change": {...}, "token": ...}`, and a point of
+    the scatter as `{"point": position}`. A live view hides the picture that has the class `still`.
     """
 
-    _esm = static("chart.js") + static("widget.js")
+    _esm = scripts("widget.js")
     _css = static("explorer.css")
 
     bokeh = traitlets.Unicode().tag(sync=True)
     figure = traitlets.Unicode().tag(sync=True)
+    scene = traitlets.Unicode("null").tag(sync=True)
     state = traitlets.Unicode("{}").tag(sync=True)
+    still = traitlets.Unicode().tag(sync=True)
 
     def __init__(self) -> None:
-        super().__init__(bokeh=bokeh_script(), figure=empty_figure())
+        super().__init__(bokeh=bokeh_script(), figure=empty_figure(), still=f"fvax-{uuid4().hex}")

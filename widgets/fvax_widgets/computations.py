@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import xarray as xr
@@ -12,74 +12,117 @@ from fvax.results.diagnostics import diagnostics
 from fvax.results.opening import one_fit, open_result
 from fvax.views.reading import coordinate, encoder_dims
 from fvax_widgets.background import Job
-from fvax_widgets.data import Data, ScatterRows
+from fvax_widgets.data import ScatterRows
 from fvax_widgets.result import Result, View
+from fvax_widgets.samples import strip
 from fvax_widgets.state import State
 
 # A run of quick toggles starts one refit, and the first paint has the processor to itself.
 _REFIT_AFTER = 0.3  # seconds
+_NAMED_AT_ONCE = 1024
 
 
 class Computations:
-    """Computes what the state needs. `changed` and `progressed` are called from any thread."""
+    """Computes what the state needs of one result.
+
+    `changed` and `progressed` are called from any thread. Nothing runs until `resume`.
+    """
 
     def __init__(
         self,
         state: State,
         ceilings: xr.Dataset | None,
-        data: Data | None,
+        lock: "threading.RLock",
         changed: Callable[[], None],
         progressed: Callable[[], None],
     ) -> None:
-        self.state, self.result, self.data = state, state._result, data
-        self.lock = threading.RLock()
-        self.jobs: dict[str, Job] = {}
-        self.closed = False
+        self.state, self.result, self.fit = state, state._result, state._fits.get(state.directions)
+        self.lock, self.jobs = lock, dict[str, Job]()
+        self.paused, self.closed = True, False
         self.fault: Exception | None = None  # met while drawing what a job brought
         self.rows: ScatterRows | None = None
         self._ceilings = None if ceilings is None else _matching(ceilings, self.result)
+        self._loaded = self.result.complete and not is_dask_collection(self._ceilings)
         self._changed, self._progressed = changed, progressed
         self._wanted: tuple | None = None
         self._refit: xr.Dataset | None = None
-        self._last: tuple[Any, tuple[str, ...], View] | None = None
+        self._strips: dict[tuple, str] = {}  # by direction and encoder
+        self._last: tuple[Any, tuple, View] | None = None
 
-    def start(self) -> None:
-        """Begin to compute what is lazy."""
-        if self.result.loaded is None or is_dask_collection(self._ceilings):
-            self._run("load", self._load)
+    def resume(self) -> None:
+        """Begin to compute what is lazy, or go on with it."""
+        with self.lock:
+            if self.paused and not self.closed:
+                self.paused = False
+                if not self._loaded:
+                    self._run("load", self._load)
+
+    def pause(self) -> None:
+        """Stop the work that is under way. What has arrived is kept."""
+        with self.lock:
+            self.paused = True
+            for name, job in list(self.jobs.items()):
+                if job.running:
+                    self.jobs[f"stopped {name}"] = self.jobs.pop(name)
+                    job.stop()
 
     def follow(self) -> None:
         """Start the work that the state now needs, and stop what it no longer does."""
         state = self.state
-        if self.data is None or self.result.cut(state.level, None) is None:
+        if self.fit is None or (cut := self.result.cut(state.level, state.encoder)) is None:
             return
-        refits = self.data.refits and state.groups != self.result.groups
-        wanted = (state.groups, state.level) if refits else None
-        if wanted != self._wanted:
+        refits = self.fit.refits and state.groups != self.result.groups
+        if (wanted := (state.groups, state.level) if refits else None) != self._wanted:
             self._wanted, self._refit = wanted, None
-            if stale := self.jobs.pop("refit", None):
-                stale.stop()
-            if wanted:
-                self._run("refit", lambda job: self._fit_again(job, *wanted))
-        if state.direction is not None and "rows" not in self.jobs:
-            self._run("rows", self._sample)
+            self._drop("refit")
+        if wanted and self._refit is None:
+            self._need("refit", wanted, lambda job: self._fit_again(job, *wanted))
+        if (direction := state.direction) is not None:
+            self._need("rows", None, self._sample)
+            if self.fit.data.samples and self.strip(direction) is None:
+                own = cut, [direction], state.encoder
+                self._need("samples", own[1:], lambda job: self.rank_samples(job, *own))
 
     def view(self) -> View | None:
         """The current view, or None while nothing true can be shown."""
         state = self.state
         if (cut := self.result.cut(state.level, state.encoder)) is None:
             return None
-        if self._refit is not None:
-            return View(self._refit.isel(self.result.places(state.encoder)), "refit")
-        if self._wanted and not self.result.replays:
+        if self._wanted and self._refit is None and not self.result.replays:
             return None
-        if self._last is None or self._last[0] is not cut or self._last[1] != state.groups:
-            self._last = cut, state.groups, self.result.view(cut, state.groups)
+        basis = cut if self._refit is None else self._refit
+        wanted = state.groups, self.result.places(state.encoder)
+        if self._last is None or self._last[0] is not basis or self._last[1] != wanted:
+            if self._refit is None:
+                view = self.result.view(cut, state.groups)
+            else:
+                view = View(self._refit.isel(wanted[1]), "refit")
+            self._last = basis, wanted, view
         return self._last[2]
+
+    def name(self, view: View) -> None:
+        """Name the view's directions: at once, or in the background if they are very many."""
+        if view.names is None and view.ds.sizes["direction"] <= _NAMED_AT_ONCE:
+            view.name()
+        elif view.names is None:
+            self._need("names", view, lambda job: job.do("Naming the directions", view.name))
+
+    def strip(self, direction: str) -> str | None:
+        """The HTML of a direction's samples, once they are put in order."""
+        return self._strips.get((direction, *self.state.encoder.values()))
+
+    def rank_samples(
+        self, job: Job, ds: xr.Dataset, directions: list[str], encoder: Mapping[str, Any]
+    ) -> None:
+        assert self.fit and self.fit.data.samples
+        lazy = self.fit.scores(ds.sel(direction=directions), self.result.places(encoder))
+        scores = job.compute(lazy, "Ordering the samples")["score"].values
+        for direction, own in zip(directions, scores.T, strict=True):
+            self._strips[direction, *encoder.values()] = strip(self.fit.data.samples, own)
 
     def warnings(self, view: View | None, level: int | None) -> list[str]:
         """The warnings of the view, or those of the fit that it comes from."""
-        found = list(self.data.warnings) if self.data else []
+        found = list(self.fit.warnings) if self.fit else []
         if view is None:
             return found
         own = view.source in ("fit", "refit")
@@ -119,39 +162,49 @@ class Computations:
         return True
 
     def close(self) -> None:
-        """Stop all work."""
-        with self.lock:
-            self.closed = True
-            for job in self.jobs.values():
-                job.stop()
+        """Stop all work for good."""
+        self.closed = True
+        self.pause()
 
-    def _run(self, name: str, work: Callable[[Job], None]) -> None:
-        job = Job(work, self._progressed, self._changed)
-        self.jobs[name] = job
+    def _run(self, name: str, work: Callable[[Job], None], purpose: object = None) -> None:
+        self.jobs[name] = job = Job(work, self._progressed, self._changed, purpose)
         job.thread.start()
 
+    def _need(self, name: str, purpose: object, work: Callable[[Job], None]) -> None:
+        """Run this job, unless one has been run for the same purpose."""
+        if not self.paused and (name not in self.jobs or self.jobs[name].purpose != purpose):
+            self._drop(name)
+            self._run(name, work, purpose)
+
+    def _drop(self, name: str) -> None:
+        if stale := self.jobs.pop(name, None):
+            stale.stop()
+
     def _load(self, job: Job) -> None:
-        if self.result.loaded is None:
-            for label, piece in self.result.pieces(self.state.level):
-                computed = job.compute(piece, label)
-                with self.lock:
-                    self.result.add(computed)
-                self._changed()
+        for label, piece in self.result.pieces(self.state.level):
+            computed = job.compute(piece, label)
+            with self.lock:
+                job.check()
+                self.result.add(computed)
+            self._changed()
+        if self.fit and self.result.loaded is not None:
+            self._ceilings = job.do("Computing ceilings", self.fit.ceilings, self.result.loaded)
         if self._ceilings is not None:
             self._ceilings = job.compute(self._ceilings, "Computing ceilings")
+        self._loaded = True
 
     def _fit_again(self, job: Job, groups: tuple[str, ...], level: int) -> None:
-        assert self.data is not None
+        assert self.fit is not None
         job.label = "Refitting"
         job.check(_REFIT_AFTER)
-        computed = job.compute(self.data.refit(groups, level), "Refitting")
+        computed = job.compute(self.fit.refit(groups, level), "Refitting")
         with self.lock:
             job.check()
             self._refit = computed
 
     def _sample(self, job: Job) -> None:
-        assert self.data is not None
-        self.rows = self.data.rows(job.compute(self.data.sample(), "Sampling rows"))
+        assert self.fit is not None
+        self.rows = self.fit.rows(job.compute(self.fit.sample(), "Sampling rows"))
 
 
 def _matching(ceilings: xr.Dataset, result: Result) -> xr.Dataset:

@@ -1,14 +1,24 @@
 """The ipywidgets controls, tied both ways to the explorer's traits."""
 
-from collections.abc import Callable, Iterable
-from html import escape
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import ipywidgets as w
 
 from fvax import views
 from fvax.views.pooling import MAX_DIRECTIONS
-from fvax_widgets.state import NULL_LINES, Refusal, State
+from fvax_widgets.markup import plain
+from fvax_widgets.state import NULL_LINES, Key, Refusal, State
+
+_KINDS = {"pca": "principal"}
+# ipywidgets sets this class. The rule is not in the chart's styles, since the chart may not load.
+_NO_KERNEL = """<style>
+.fvax.jupyter-widgets-disconnected > * { display: none !important; }
+.fvax.jupyter-widgets-disconnected::before {
+  content: "The explorer has no kernel. Run its cell again to use it.";
+  display: block; font: inherit; color: inherit; padding: 0;
+}
+</style>"""
 
 
 def styled(widget: Any, *classes: str) -> Any:
@@ -25,13 +35,24 @@ def field(label: str, *controls: w.Widget) -> w.HBox:
 
 def text(label: str) -> str:
     """A control's label, as HTML."""
-    return f'<span class="fvax-label">{escape(label)}</span>'
+    return f'<span class="fvax-label">{plain(label)}</span>'
 
 
 def chip_styles(colors: Iterable[int]) -> str:
     """A style sheet that gives each group's toggle its colour."""
     rules = (f".fvax-color-{c}{{--fvax-fill:{views.group_fill(c).color}}}" for c in colors)
-    return f"<style>{''.join(rules)}</style>"
+    return f"<style>{''.join(rules)}.fvax-pooled{{--fvax-fill:{views.POOLED.color}}}</style>"
+
+
+def tip(group: str, pooled: bool) -> str:
+    return group + " (pooled with the other small groups)" * pooled
+
+
+def sort_choices(state: State, groups: Iterable[str]) -> list[tuple[str, Key]]:
+    """The options of the sort menu, with only these groups."""
+    offered = {None, *groups}
+    keys = {key: words for key, words in state._keys.items() if state._group_of(key) in offered}
+    return list(zip(views.shorten(keys.values(), 32), keys, strict=True))
 
 
 def choices(labels: Iterable[Any]) -> list[tuple[str, Any]]:
@@ -41,13 +62,16 @@ def choices(labels: Iterable[Any]) -> list[tuple[str, Any]]:
 
 
 class Controls:
-    """ScatterRows of the controls that the result supports."""
+    """Rows of the controls that the result supports. `refused` hears why one was not heeded."""
 
-    def __init__(self, state: State, curve: w.HTML) -> None:
-        self._state, self._showing = state, False
+    def __init__(self, state: State, curve: w.HTML, refused: Callable[[str], None]) -> None:
+        self._state, self._refused, self._showing = state, refused, False
         self._ties: list[tuple[w.Widget, Callable[[], Any]]] = []
         result = state._result
         settings, places = [], []
+        if state._data:
+            kinds = [(_KINDS.get(kind, kind), kind) for kind in state._data.kinds]
+            places.append(field("Directions", self._switch("directions", kinds)))
         if len(result.measures) > 1:
             settings.append(field("Shares", self._switch("measure", result.measures)))
         if "null_r2" in result.whole.variables:
@@ -58,18 +82,18 @@ class Controls:
                 description="Scree", tooltip="Each direction's share of all variance"
             )
             settings.append(self._tie(styled(scree, "fvax-button"), "scree"))
-        if (n := len(result.directions)) > 1:
-            settings.append(field("Sort", self._menu("sort", "own order", state._sort_keys)))
+        self.sort = self._menu("sort", "own order", ())
+        settings.append(sorting := field("Sort", self.sort))
         for dim, labels in result.encoders.items():
             places.append(field(dim, self._encoder(dim, labels)))
         if len(result.levels) > 1:
             slider = w.SelectionSlider(options=sorted(result.levels))
             places.append(field("Level", self._tie(slider, "level"), curve))
-        if n > MAX_DIRECTIONS:
-            span = styled(w.IntRangeSlider(max=n, continuous_update=False), "fvax-span")
-            places.append(field("Range", self._tie(span, "span"), self._pager(-1), self._pager(1)))
+        self._span = styled(w.IntRangeSlider(continuous_update=False), "fvax-span")
+        settings.append(ranging := field("Range", self._tie(self._span, "span")))
+        self._from_count = [(sorting, 1), (ranging, MAX_DIRECTIONS)]
         self.feature = self._menu("feature", "its leading feature", state._columns)
-        rows = [[field("Groups", self._chips())], settings, places]
+        rows = [[field("Groups", self._chips())], places, settings]
         self.box = styled(
             w.VBox([styled(w.HBox(row), "fvax-row") for row in rows if row]), "fvax-controls"
         )
@@ -77,12 +101,29 @@ class Controls:
 
     def show(self) -> None:
         """Set each control to the state."""
-        self._showing = True
+        state, self._showing = self._state, True
         try:
+            self._span.max = n = len(state._result.directions)
+            for box, least in self._from_count:
+                box.layout.display = None if n > least else "none"
+            if self.sort.options != (
+                options := (("own order", False), *sort_choices(state, state.groups))
+            ):
+                self.sort.options = options
             for control, read in self._ties:
                 control.value = read()
         finally:
             self._showing = False
+
+    def mark_pooled(self, pooled: Container[str], only_hides: bool) -> None:
+        """A pooled group has no colour in the bars, and nothing there that a toggle could hide."""
+        for group, chip in zip(self._state._result.groups, self.chips, strict=True):
+            if (group in pooled) != ("fvax-pooled" in chip._dom_classes):
+                (chip.add_class if group in pooled else chip.remove_class)("fvax-pooled")
+                chip.disabled, chip.tooltip = (
+                    only_hides and group in pooled,
+                    tip(group, group in pooled),
+                )
 
     def _tie(
         self,
@@ -96,15 +137,18 @@ class Controls:
                 return
             try:
                 setattr(self._state, trait, write(change.new))
-            except Refusal:  # the last group switched off, or a range of no width
+            except Refusal as refusal:
                 self.show()
+                self._refused(
+                    "A range needs at least one direction." if trait == "span" else str(refusal)
+                )
 
         control.observe(changed, "value")
         self._ties.append((control, read or (lambda: getattr(self._state, trait))))
         return control
 
     def _switch(
-        self, trait: str, options: Iterable[str], read: Callable[[], Any] | None = None
+        self, trait: str, options: Iterable[Any], read: Callable[[], Any] | None = None
     ) -> w.Widget:
         return self._tie(w.ToggleButtons(options=list(options)), trait, read)
 
@@ -116,20 +160,6 @@ class Controls:
             lambda: False if (label := getattr(self._state, trait)) is None else label,
             lambda label: None if label is False else label,
         )
-
-    def _pager(self, step: int) -> w.Button:
-        """A button that moves the range by its own width."""
-        state, word = self._state, "next" if step > 0 else "previous"
-
-        def turn(_button: w.Button) -> None:
-            start, stop = state.span
-            width = stop - start
-            start = min(max(start + step * width, 0), len(state._result.directions) - width)
-            state.span = start, start + width
-
-        button = w.Button(description=word, tooltip=f"Show the {word} directions")
-        button.on_click(turn)
-        return button
 
     def _encoder(self, dim: str, labels: list) -> w.Widget:
         return self._tie(
@@ -153,7 +183,11 @@ class Controls:
                 lambda on: {*state.groups, group} if on else set(state.groups) - {group},
             )
 
-        chips = list(map(chip, result.groups, views.shorten(result.groups, 28), result.colors))
+        self.chips = chips = list(
+            map(chip, result.groups, views.shorten(result.groups, 28), result.colors)
+        )
         every = styled(w.Button(description="all", tooltip="Switch every group on"), "fvax-link")
         every.on_click(lambda _: setattr(state, "groups", result.groups))
-        return styled(w.HBox([*chips, every, w.HTML(chip_styles(result.colors))]), "fvax-chips")
+        return styled(
+            w.HBox([*chips, every, w.HTML(chip_styles(result.colors) + _NO_KERNEL)]), "fvax-chips"
+        )

@@ -9,7 +9,14 @@ from fvax_widgets.explorer import Explorer
 from fvax_widgets.state import State
 
 
-def explore(source: Any, raw_features: Any = None, groups: Any = None, **options: Any) -> Explorer:
+def explore(
+    source: Any,
+    raw_features: Any = None,
+    groups: Any = None,
+    *,
+    samples: Any = None,
+    **options: Any,
+) -> Explorer:
     """Explore a result in a notebook: `explore(ds)` or `explore(latent, raw_features, groups)`.
 
     The call returns at once, and a lazy result fills in from the background.
@@ -22,6 +29,9 @@ def explore(source: Any, raw_features: Any = None, groups: Any = None, **options
         scatter to each direction's details.
     raw_features, groups
         As in `fvax.ladder`. With a result, `groups` lists those that start switched on.
+    samples : images or texts, optional
+        With data: one for each row, as a list, a Series or an array. A chosen direction then shows
+        them from low to high.
     **options
         The first value of any trait of `Explorer`, such as `scree=True`. With a result, also
         `ceilings=`, from `fvax.ceilings` on the same latent. With data, also the options of
@@ -47,12 +57,17 @@ def explore(source: Any, raw_features: Any = None, groups: Any = None, **options
                 f"Got a {type(source).__name__} and no features. Call fvax.explore(ds) with a "
                 "result, or fvax.explore(latent, raw_features, groups) with data."
             )
+        if samples is not None:
+            raise TypeError(
+                "A result holds no rows to put the samples in order. Call "
+                "fvax.explore(latent, raw_features, groups, samples=...)."
+            )
         return Explorer(source, **options, **({} if groups is None else {"groups": groups}))
     if isinstance(source, xr.Dataset) and "fvax_schema" in source.attrs:
         raise TypeError(
             "Got both a result and features. Call fvax.explore(ds), or "
             "fvax.explore(latent, raw_features, groups)."
         )
-    state = {name: options.pop(name) for name in State.class_trait_names() if name in options}
-    data = Data(source, raw_features, groups, **options)
-    return Explorer(data.result, ceilings=data.ceilings, data=data, **state)
+    traits = (name for name in State.class_trait_names() if name != "directions")
+    state = {name: options.pop(name) for name in traits if name in options}
+    return Explorer(Data(source, raw_features, groups, samples=samples, **options), **state)

@@ -1,40 +1,28 @@
-"""The text around the chart, as HTML. Every name passes through `escape`."""
+"""The text around the chart, as HTML."""
 
 from collections.abc import Iterable, Mapping
-from html import escape
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from fvax import views
 from fvax.views.labels import count
 from fvax.views.measures import noise_floor
+from fvax.views.reading import selected
 from fvax_widgets.computations import Computations
+from fvax_widgets.detail import overview
+from fvax_widgets.markup import alerts, notes, plain, share, swatch
 from fvax_widgets.scene import Scene
 from fvax_widgets.sketches import ladder_curve
 
-_LISTED = 12
-_REFITTING = "Held-out figures and intervals follow with the refit."
-_LEFT_OUT = "Held-out figures and intervals need a refit, and are left out."
 _HIDDEN = (
     "Toggles only hide groups here: this result does not store its coalitions, so every figure is "
-    "still that of all groups. fvax.explore(latent, raw_features, groups) refits without them."
+    "still that of all groups."
 )
+_REFITS = " fvax.explore(latent, raw_features, groups) refits without them."
 _HIDDEN_IN_ORDER = (
     "Toggles only hide groups here: contributions and scores are still those of the whole order."
 )
-
-
-def share(value: float) -> str:
-    """A share with one decimal, as tooltips give it."""
-    return "n/a" if np.isnan(value) else f"{value:.1%}"
-
-
-def swatch(color: str, kind: str = "group", hatch: str = "") -> str:
-    """A small square of a segment's fill. A hatch is named by a character that looks like it."""
-    style = "" if kind == "noise" else f' style="background:{color}"'
-    return f'<i class="fvax-swatch"{style}>{hatch}</i>'
 
 
 def header(whole: xr.Dataset, scene: Scene | None, absent: str) -> str:
@@ -83,15 +71,6 @@ def _header(title: str, subtitle: str, figures: Mapping[str, str]) -> str:
     )
 
 
-def alerts(**texts: Iterable[str]) -> str:
-    """Messages by kind: `error`, `warning` or `notice`."""
-    return "".join(
-        f'<div class="fvax-alert fvax-{kind}" role="status">{escape(text)}</div>'
-        for kind, own in texts.items()
-        for text in own
-    )
-
-
 def failure(error: Exception) -> str:
     """An error in words."""
     return f"The computation failed. {type(error).__name__}: {error}"
@@ -100,21 +79,21 @@ def failure(error: Exception) -> str:
 def caption(scene: Scene, level: int | None, encoder: Mapping[str, Any]) -> str:
     """The line above the chart."""
     parts = [getattr(scene.bars, "title", "") or f"All latent variance, {scene.measure} shares"]
-    parts += [f"level {level}"] * (level is not None)
-    parts += [f"{dim} {label}" for dim, label in encoder.items()]
+    place = selected(scene.view.ds) | ({} if level is None else {"level": level}) | dict(encoder)
+    parts += [f"{dim} {label}" for dim, label in place.items()]
     parts += {
         "replay": ["replayed without the groups that are off"],
         "refit": ["refitted without the groups that are off"],
     }.get(scene.view.source, [])
-    return f'<div class="fvax-caption">{escape(" · ".join(parts))}</div>'
+    return f'<div class="fvax-caption">{plain(" · ".join(parts))}</div>'
 
 
-def key(scene: Scene, notes: Iterable[str]) -> str:
+def key(scene: Scene, said: Iterable[str]) -> str:
     """What the group toggles do not explain, and the notes. Styles hide the lines that are off."""
     bars = scene.bars
     pooled = any(segment.kind == "pooled" for segment in bars.segments)
     entries = [
-        ("", swatch(segment.color, segment.kind, segment.hatch) + escape(segment.label))
+        ("", swatch(segment.color, segment.kind, segment.hatch) + plain(segment.label))
         for segment in bars.segments
         if segment.kind != "group" or (pooled and scene.view.source != "hidden")
     ]
@@ -126,34 +105,15 @@ def key(scene: Scene, notes: Iterable[str]) -> str:
         entries.append((f"fvax-if-floor{auto}", floor))
     elif scene.overall is not None and scene.measure != "in-sample":
         entries.append(("fvax-if-floor", "no null line: it belongs to in-sample shares"))
-    if bars.scree is not None:
+    if scene.overall is not None:
         scree = '<i class="fvax-rule"></i>scree: share of all latent variance'
         entries.append(("fvax-if-scree", scree))
     if bars.interval is not None and np.isfinite(bars.interval).any():
-        entries.append(("", f'<i class="fvax-whisker"></i>{escape(bars.interval_label)}'))
+        entries.append(("", f'<i class="fvax-whisker"></i>{plain(bars.interval_label)}'))
     if scene.overall is None:
-        entries.append(("", f"● {escape(getattr(bars, 'total_label', ''))}"))
+        entries.append(("", f"● {plain(getattr(bars, 'total_label', ''))}"))
     listed = "".join(f'<span class="{style}">{entry}</span>' for style, entry in entries)
-    written = escape(" ".join([*notes, *bars.notes]))
-    return f'<div class="fvax-key">{listed}</div><div class="fvax-notes">{written}</div>'
-
-
-def glossary(scene: Scene) -> str:
-    """The names of the first directions in view, for when none is tapped."""
-    bars = scene.bars
-    rows = "".join(
-        f"<div><b>{escape(label)}{views.MARK * bool(marked)}</b><span>{escape(name)}</span></div>"
-        for label, marked, name in list(zip(bars.labels, bars.marked, scene.names, strict=True))[
-            :_LISTED
-        ]
-        if name
-    )
-    title = "<b>Names</b>" if rows else ""
-    hint = "Percentages in names are corrected for chance fit. " * bool(rows)
-    return (
-        f'<div class="fvax-heading">{title}<span>{hint}Tap a bar for its details.</span></div>'
-        f'<div class="fvax-glossary">{rows}</div>'
-    )
+    return f'<div class="fvax-key">{listed}</div>{notes(*map(plain, (*said, *bars.notes)))}'
 
 
 def around(
@@ -163,23 +123,24 @@ def around(
     result, state, busy = work.result, work.state, bool(work.running())
     view = scene.view if scene else None
     errors = [failure(error) for error in work.errors()]
-    notices, notes = [], []
+    # What stands in for one figure that the view lacks, and what is said of several.
+    absent, reason = "needs a refit", "need a refit"
+    if busy or work.paused:
+        absent, reason = "computing…", "are on their way"
+    elif errors:
+        absent, reason = "failed", "could not be computed"
+    notices, said = [], []
     if scene and scene.measure != state.measure:
-        reason = "are on their way" if busy else "need a refit"
         notices.append(f"These are {scene.measure} shares: {state.measure} ones {reason}.")
     if view and view.source == "hidden":
-        notices.append(_HIDDEN if result.is_budget else _HIDDEN_IN_ORDER)
+        notices.append(_HIDDEN + _REFITS * (not work.fit) if result.is_budget else _HIDDEN_IN_ORDER)
     if view and view.source == "replay":
-        notes.append(_REFITTING if busy and work.data else _LEFT_OUT)
-    if view and "share_se" in view.ds.variables:
-        worst = np.nanmax(view.ds["share_se"].values, initial=0)
-        notes.append(f"Shares are sampled, with standard errors up to {worst:.2%}.")
-    absent = "computing…" if busy else "n/a" if errors else "needs a refit"
+        said.append(f"Held-out figures and intervals {reason}.")
     return {
         "header": header(result.whole, scene, absent),
         "curve": ladder_curve(result.curve(groups, state.encoder), level),
         "alerts": alerts(error=errors, notice=notices, warning=work.warnings(view, level)),
         "caption": caption(scene, level, state.encoder) if scene else "",
-        "key": key(scene, notes) if scene else "",
-        "detail": glossary(scene) if scene else "",
+        "key": key(scene, said) if scene else "",
+        "detail": overview(scene.view, scene.measure) if scene else "",
     }

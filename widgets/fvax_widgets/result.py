@@ -1,7 +1,9 @@
 """A result as the explorer holds it: what it offers, how much has arrived, and views of it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from dask.base import is_dask_collection
 
 from fvax import views
 from fvax.results.declaring import Measure
+from fvax.results.names import names
 from fvax.results.opening import declared, each_fit, one_fit, open_result, require
 from fvax.results.regroup import regroup
 from fvax.results.variables import BUDGET
@@ -30,7 +33,7 @@ _OF_THE_WHOLE = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class View:
     """One level and encoder, with the groups that are on.
 
@@ -40,6 +43,24 @@ class View:
 
     ds: xr.Dataset
     source: str
+    names: list[str] | None = None  # of all its directions, once `name` has been called
+
+    def name(self) -> None:
+        self.names = self.names or self.names_of(slice(None))
+
+    def names_of(self, at: slice | np.ndarray) -> list[str]:
+        """Empty texts, if the view cannot name them."""
+        if self.names is not None:
+            return np.array(self.names, object)[at].tolist()
+        held = self.ds.variables
+        tables = [name for name in self.ds if {"direction", "coalition"} <= {*held[name].dims}]
+        ds = self.ds.drop_vars(tables)
+        ds = ds if isinstance(at, slice) else ds.isel(direction=at)
+        if self.source != "hidden":
+            # Contributions have no names, and a selection of variables may lack what they rest on.
+            with suppress(ValueError):
+                return names(ds).values.tolist()
+        return [""] * ds.sizes["direction"]
 
 
 class Result:
@@ -78,10 +99,16 @@ class Result:
             )
         )
         self.loaded = None if is_dask_collection(ds) else ds.compute()
+        self.complete, self._arrived = self.loaded is not None, 0
         self._cuts: dict[tuple, xr.Dataset] = {}
 
     def pieces(self, level: int | None) -> Iterator[tuple[str, xr.Dataset]]:
-        """The lazy result in order of need. Each piece reads the rows again: keep them few."""
+        """What is still to come, in order of need. Each reads the rows again: keep them few."""
+        if not self.complete:
+            yield from islice(self._pieces(level), self._arrived, None)
+            self.complete = True
+
+    def _pieces(self, level: int | None) -> Iterator[tuple[str, xr.Dataset]]:
         rows = [row for name, row in declared(self.whole).items() if name in self.whole.variables]
         intervals = [row.name for row in rows if row.measure == "population"]
         others = [row.name for row in rows if row.measure != "population"]
@@ -102,7 +129,7 @@ class Result:
         """Take in a computed piece."""
         if self.loaded is not None and self.loaded.sizes.get("level") == piece.sizes.get("level"):
             piece = self.loaded.assign(piece.data_vars)
-        self.loaded, self._cuts = piece, {}
+        self.loaded, self._cuts, self._arrived = piece, {}, self._arrived + 1
 
     def places(self, encoder: Mapping[str, Any]) -> dict[str, int]:
         """The position of an encoder along each of its dimensions."""

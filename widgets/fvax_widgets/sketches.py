@@ -7,7 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from fvax import views
 
-_MOST_TICKS = 12
+_MOST_TICKS = 10
+_LETTERS = 46  # across the axis
 
 
 def _scale(values: np.ndarray, start: float, end: float, pad: float = 0) -> np.poly1d:
@@ -30,21 +31,21 @@ def ladder_curve(curve: views.Ladder | None, level: int | None) -> str:
     if curve.rho_cv is not None and np.isfinite(curve.rho_cv).all():
         lines["held out"] = curve.rho_cv
     x = np.linspace(8, 122, len(curve.levels))
-    y = _scale(np.concatenate(list(lines.values())), 30, 5)
+    y = _scale(np.concatenate(list(lines.values())).clip(-1), 30, 5)
     at, parts = curve.levels.tolist().index(level), []
     for row, (label, values) in enumerate(lines.items()):
         style = "fvax-second" if row else "fvax-first"
-        points = " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x, y(values), strict=True))
+        points = " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x, y(values.clip(-1)), strict=True))
         parts.append(
             f'<g class="{style}"><polyline points="{points}"/>'
-            f'<circle cx="{x[at]:.0f}" cy="{y(values[at]):.1f}" r="3.5"/>'
+            f'<circle cx="{x[at]:.0f}" cy="{y(max(values[at], -1)):.1f}" r="3.5"/>'
             f"{_text(134, 13 + 14 * row, f'{label} {values[at]:.1%}', 'start')}</g>"
         )
     parts += [_text(a, 43, str(step)) for a, step in zip(x, curve.levels, strict=True)]
     parts.append(_text(134, 43, "higher levels fit curves", "start"))
     return (
-        '<svg class="fvax-sketch fvax-curve" width="255" height="45" role="img" '
-        f'aria-label="Explained variance against level">{"".join(parts)}</svg>'
+        '<svg class="fvax-sketch fvax-curve" viewBox="0 0 255 45" width="255" height="45" '
+        f'role="img" aria-label="Explained variance against level">{"".join(parts)}</svg>'
     )
 
 
@@ -55,14 +56,18 @@ def scatter(
     labels: tuple[str, str],
 ) -> str:
     """(row,) scores against a feature's (row,) values, which are codes if it has `levels`."""
-    left, right, top, bottom = 56, 812, 8, 192
+    left, right, top, bottom = 48, 334, 8, 172
     if levels is None:
         low, high = values.min(), values.max()
-        found = MaxNLocator(8).tick_values(low, high)
+        found = MaxNLocator(5).tick_values(low, high)
         ticks = {float(t): f"{t:.6g}" for t in found if low <= t <= high}
     else:
-        step = -(-len(levels) // _MOST_TICKS)
-        ticks = dict(list(enumerate(views.shorten(levels, 10)))[::step])
+        short = views.shorten(levels, 9)
+        step = -(
+            -len(levels)
+            // max(min(_LETTERS // (1 + max(map(len, short), default=1)), _MOST_TICKS), 1)
+        )
+        ticks = dict(list(enumerate(short))[:: step or 1])
         ticks |= {-1: "missing"} if (values < 0).any() else {}
         values = values + np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
     x = _scale(np.append(values, list(ticks)), left, right, 0.02)
@@ -76,11 +81,14 @@ def scatter(
         f'<circle cx="{a:.1f}" cy="{b:.1f}" r="2"/>'
         for a, b in zip(x(values), y(scores), strict=True)
     )
-    feature, direction = views.shorten(labels, 30)
+    feature, direction = views.shorten(labels, 24)
     parts += [
         dots,
         _text((left + right) / 2, bottom + 30, feature),
         _text(-(top + bottom) / 2, 12, f"{direction} score", extra='transform="rotate(-90)"'),
     ]
     drawn = "".join(parts)
-    return f'<svg class="fvax-sketch fvax-scatter" viewBox="0 0 820 228" role="img">{drawn}</svg>'
+    return (
+        '<svg class="fvax-sketch fvax-scatter" viewBox="0 0 340 208" role="img" '
+        f'aria-label="The score against the feature">{drawn}</svg>'
+    )

@@ -1,20 +1,16 @@
-// Draws a scene on the Bokeh figure. The widget and the exported page both use it.
+// Draws the bars in view on the Bokeh figure.
 
 const NOISE = "rgba(128, 128, 128, 0.22)"; // the same quiet grey on a light or a dark page
 const CHARACTER = 6.3; // pixels, on average
-const MARGINS = 74;
+const MARGINS = 62;
 
-const percent = (x) => (x === null ? "n/a" : `${(100 * x).toFixed(1)}%`);
-const decimal = (x) => (x === null ? "n/a" : x.toFixed(3));
+const fillOf = (segment) => (segment.kind === "noise" ? NOISE : segment.color);
+const isHidden = (segment, state) => segment.kind === "group" && state.hidden?.includes(segment.label);
+// The mark keeps what follows a right-to-left name to its right.
+const onCanvas = (text) => text.replace(RIGHT_TO_LEFT, "$&\u200e");
 
 function columns(names, rows) {
   return Object.fromEntries(names.map((name) => [name, rows.map((row) => row[name])]));
-}
-
-function shorten(text, width) {
-  const letters = [...text.replace(/\s+/g, " ")];
-  if (letters.length <= width) return letters.join("");
-  return `${letters.slice(0, width / 2).join("")}…${letters.slice(1 - width / 2).join("")}`;
 }
 
 function inkOn(hex) {
@@ -31,33 +27,14 @@ function plainColor(css) {
   return `rgba(${red}, ${green}, ${blue}, ${(alpha / 255).toFixed(2)})`;
 }
 
-// One row for each segment of each bar. `describe` gives a bar's place and its tooltip's head.
-function cells(stacks, format, hidden, describe) {
-  const range = (pair) => (pair && pair[0] !== null ? pair.map(format).join(" to ") : "");
-  const coverage = stacks.interval_label.split(",")[0];
-  return stacks.labels.flatMap((_, i) => {
-    const whole = range(stacks.interval?.[i]);
-    const total =
-      `${stacks.total_label} ${format(stacks.total[i])}` + (whole && ` (${coverage}: ${whole})`);
-    const shown = stacks.segments.filter((s) => !(s.kind === "group" && hidden.includes(s.label)));
-    return shown.map((segment) => {
-      const value = segment.value[i];
-      const own = range(segment.interval?.[i]);
-      return {
-        ...describe(i),
-        low: segment.bottom[i],
-        high: segment.bottom[i] + Math.abs(value ?? 0),
-        color: segment.kind === "noise" ? NOISE : segment.color,
-        hatch: segment.hatch,
-        kind: segment.kind,
-        label: segment.label,
-        value: value ?? NaN,
-        share: format(value),
-        interval: own && `(${coverage}: ${own})`,
-        total,
-      };
+// One row for each segment of a bar that stands between `start` and `end`.
+function cells(bar, state, start, end) {
+  return bar.parts
+    .filter(({ segment }) => !isHidden(segment, state))
+    .map(({ segment, value, low, high }) => {
+      const { hatch, kind, label } = segment;
+      return { start, end, low, high, hatch, kind, label, color: fillOf(segment), value: value ?? NaN };
     });
-  });
 }
 
 // The labels that fit inside the segments of the global bar.
@@ -65,37 +42,43 @@ function inscriptions(rows, pixelsPerUnit, ink) {
   return rows.flatMap((row) => {
     const room = ((row.high - row.low) * pixelsPerUnit - 4) / CHARACTER;
     const share = `${Math.round(100 * row.value)}%`;
-    const text = [`${shorten(row.label, 24)} · ${share}`, share].find((t) => t.length <= room);
+    const text = [`${onCanvas(row.label)} · ${share}`, share].find((t) => t.length <= room);
     const color = row.kind === "noise" ? ink : inkOn(row.color);
     return text ? [{ x: (row.low + row.high) / 2, y: 0.5, text, color }] : [];
   });
 }
 
-// Upright labels with their variance while they fit; else slanted, and thinned when crowded.
-function axisLabels(scene, width) {
-  const pitch = width / scene.bars.labels.length;
-  const labels = scene.bars.labels.map((text, i) => shorten(text, 18) + (scene.marked[i] ? "*" : ""));
-  const upright = Math.max(5, ...labels.map((text) => text.length)) * CHARACTER + 4 <= pitch;
-  const step = Math.ceil(15 / pitch);
-  const last = labels.length - 1;
-  const below = (i) => (scene.variance ? `\n${percent(scene.variance[i])}` : "");
+// Upright labels with their variance while they fit; else turned, and thinned when crowded.
+function axisLabels(bars, width) {
+  const pitch = width / bars.length;
+  const longest = Math.max(5, ...bars.map((bar) => bar.short.length));
+  const upright = longest * CHARACTER + 4 <= pitch;
+  const step = Math.ceil(14 / pitch);
+  const last = bars.length - 1;
+  const below = (bar) => (upright && !absent(bar.variance) ? `\n${percent(bar.variance)}` : "");
   return {
     upright,
-    text: labels.map((text, i) => (upright ? text + below(i) : text)),
-    ticks: labels.map((_, i) => i).filter((i) => i === last || (i % step === 0 && i + step <= last)),
+    // A long label at a slant would leave the figure at its left.
+    angle: upright ? "horizontal" : longest > 14 || pitch < 18 ? "vertical" : 1,
+    text: bars.map((bar) => onCanvas(bar.short) + below(bar)),
+    ticks: bars.map((_, i) => i).filter((i) => i === last || (i % step === 0 && i + step <= last)),
   };
 }
 
-async function mountChart(Bokeh, figure, host, onTap) {
-  const views = await Bokeh.embed.embed_item(JSON.parse(figure), host);
+async function mountChart(Bokeh, figure, host) {
+  const canvas = host.appendChild(document.createElement("div"));
+  canvas.inert = true; // pointing.js takes the pointer and the keys
+  const views = await Bokeh.embed.embed_item(JSON.parse(figure), canvas);
   const doc = views.roots[0].model.document;
   const models = new Map([...doc.all_models].map((model) => [model.name, model]));
   const named = (name) => models.get(name);
   const [overall, plot] = [named("overall"), named("directions")];
   const [xAxis, yAxis] = [plot.below[0], plot.left[0]];
   const layers = [...plot.renderers, ...overall.renderers];
-  let state = {};
+  let [view, state] = [null, {}];
+  let box = () => ({});
   let ink = "#222222";
+  let width = host.clientWidth - MARGINS;
 
   function fill(name, rows) {
     const source = named(name);
@@ -111,60 +94,56 @@ async function mountChart(Bokeh, figure, host, onTap) {
     }
   }
 
-  function drawOverall(scene, floor, width) {
-    overall.visible = Boolean(scene.overall);
-    if (!scene.overall) return;
-    const place = () => ({ start: 0.1, end: 0.9, heading: "All directions", name: "" });
-    const rows = cells(scene.overall, percent, state.hidden ?? [], place);
-    const [start, end] = scene.overall.limits;
+  function drawOverall({ scene, whole }, floored, width) {
+    overall.visible = Boolean(whole);
+    if (!whole) return;
+    const rows = cells(whole, state, 0.05, 0.95);
+    const [start, end] = limitsOf(scene.overall, [whole]);
+    const floor = floored ? scene.overall_floor?.[0] : null;
     overall.x_range.setv({ start, end });
     fillCells("overall_cells", rows);
     fill("overall_text", inscriptions(rows, width / (end - start), ink));
-    fill("overall_floor", floor === null ? [] : [{ x0: floor, x1: floor, y0: 0, y1: 1 }]);
+    fill("overall_floor", absent(floor) ? [] : [{ x0: floor, x1: floor, y0: 0, y1: 1 }]);
   }
 
-  function drawBars(scene, width) {
-    const { bars } = scene;
-    const n = bars.labels.length;
+  function drawBars({ scene, bars }, width) {
+    const n = bars.length;
     const half = n > 100 ? 0.5 : 0.41;
     const pad = Math.max(0, (6 - n) / 2); // a few bars stay bars, and do not fill the frame
-    const place = (i) => ({
-      start: i - half,
-      end: i + half,
-      heading:
-        bars.labels[i] + (scene.variance ? ` · ${percent(scene.variance[i])} of all variance` : ""),
-      name: scene.names[i],
-    });
-    fillCells("cells", cells(bars, scene.percent ? percent : decimal, state.hidden ?? [], place));
+    fillCells("cells", bars.flatMap((bar, i) => cells(bar, state, i - half, i + half)));
 
-    const [low, high] = bars.limits;
+    const [low, high] = limitsOf(scene.bars, bars);
     const slack = 0.012 * (high - low);
     plot.x_range.setv({ start: -0.55 - pad, end: n - 0.45 + pad });
     plot.y_range.setv({ start: low - slack, end: high + slack });
-    const { upright, text, ticks } = axisLabels(scene, width);
-    named("ticks").data = { text };
+    const { upright, angle, text, ticks } = axisLabels(bars, width);
+    // Setting these lays the figure out again, which costs more than painting it.
+    if (String(named("ticks").data.text) !== String(text)) {
+      named("ticks").data = { text };
+      xAxis.change.emit();
+    }
     xAxis.ticker.ticks = ticks;
-    xAxis.setv({
-      major_label_orientation: upright ? "horizontal" : 1,
-      axis_label: upright ? bars.x_label : bars.x_label.split(",")[0],
-    });
+    const { x_label, y_label } = scene.bars;
+    xAxis.setv({ major_label_orientation: angle, axis_label: upright ? x_label : x_label.split(",")[0] });
     // The label may hold the name of a user's metric, and Bokeh reads these marks as maths.
-    yAxis.axis_label = bars.y_label.replace(/\$\$|\\[[(]/g, (mark) => [...mark].join("\u200b"));
+    yAxis.axis_label = y_label.replace(/\$\$|\\[[(]/g, (mark) => [...mark].join("\u200b"));
     yAxis.formatter.format = scene.percent ? "0%" : "0.0[00]";
 
-    const at = bars.labels.indexOf(state.direction);
     const edge = Math.min(half + 0.04, 0.5);
-    const box = { left: at - edge, right: at + edge, bottom: low - slack / 2, top: high + slack / 2 };
-    fill("chosen", at < 0 ? [] : [box]);
+    box = (at) => ({ left: at - edge, right: at + edge, bottom: low - slack / 2, top: high + slack / 2 });
+    outline("chosen", bars.findIndex((bar) => !bar.pooled && bar.label === state.direction));
   }
 
-  function drawOverlays(scene, floor) {
+  function outline(name, at) {
+    fill(name, at < 0 ? [] : [box(at)]);
+  }
+
+  function drawOverlays({ scene, bars }, floored) {
     const { start, end } = plot.x_range;
+    const floor = floored ? scene.floor : null;
     fill("floor", floor === null ? [] : [{ x0: start, x1: end, y0: floor, y1: floor }]);
-    const scree = (state.scree && scene.scree) || [];
-    const points = (scene.percent ? scree : scene.bars.total)
-      .map((y, x) => ({ x, y }))
-      .filter(({ y }) => y !== null);
+    const height = (bar) => (!scene.percent ? bar.total : state.scree && !bar.pooled ? bar.variance : null);
+    const points = bars.map((bar, x) => ({ x, y: height(bar) })).filter(({ y }) => !absent(y));
     const joined = scene.percent ? points : [];
     fill("dots", joined.length > 64 ? [] : points);
     fill("scree", joined.slice(1).map((b, i) => ({ x0: joined[i].x, y0: joined[i].y, x1: b.x, y1: b.y })));
@@ -172,21 +151,17 @@ async function mountChart(Bokeh, figure, host, onTap) {
       { x0: x, x1: x, y0, y1 },
       ...[y0, y1].map((y) => ({ x0: x - 0.08, x1: x + 0.08, y0: y, y1: y })),
     ];
-    const intervals = scene.bars.interval ?? [];
-    fill("whiskers", intervals.flatMap((pair, x) => (pair[0] === null ? [] : whisker(pair, x))));
+    fill("whiskers", bars.flatMap((bar, x) => (bar.interval ? whisker(bar.interval, x) : [])));
   }
 
-  function draw(next = state) {
-    state = next;
-    const { scene } = state;
-    host.classList.toggle("fvax-blank", !scene);
-    if (!scene) return ["cells", "overall_cells"].forEach((name) => fillCells(name, []));
-    const width = Math.max(host.clientWidth - MARGINS, 200);
-    const wanted = state.null_line === "on" || (state.null_line === "auto" && scene.auto_floor);
-    const floor = wanted ? scene.floor : null;
-    drawOverall(scene, floor, width);
-    drawBars(scene, width);
-    drawOverlays(scene, floor);
+  function draw(nextView = view, nextState = state) {
+    [view, state] = [nextView, nextState];
+    host.classList.toggle("fvax-blank", !view);
+    if (!view) return ["cells", "overall_cells"].forEach((name) => fillCells(name, []));
+    const floored = state.null_line === "on" || (state.null_line === "auto" && view.scene.auto_floor);
+    drawOverall(view, floored, width);
+    drawBars(view, width);
+    drawOverlays(view, floored);
   }
 
   // A canvas does not inherit the page's colours, so they are copied to it.
@@ -204,16 +179,11 @@ async function mountChart(Bokeh, figure, host, onTap) {
     draw();
   }
 
-  const plotView = views.find_one(plot);
-  plotView.el.style.cursor = "pointer";
-  plotView.el.addEventListener("mousedown", (event) => event.preventDefault()); // no focus ring
-  plotView.el.addEventListener("click", (event) => {
-    const x = event.clientX - plotView.el.getBoundingClientRect().left;
-    const at = Math.round(plotView.frame.x_scale.invert(x));
-    const labels = state.scene?.bars.labels ?? [];
-    if (at >= 0 && at < labels.length - state.scene?.pooled) onTap(labels[at]);
+  const resizing = new ResizeObserver(([{ contentRect }]) => {
+    const before = width;
+    width = Math.max(contentRect.width - MARGINS, 120);
+    if (width !== before) draw();
   });
-  const resizing = new ResizeObserver(() => draw());
   const theming = new MutationObserver(followTheme);
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   resizing.observe(host);
@@ -231,6 +201,7 @@ async function mountChart(Bokeh, figure, host, onTap) {
     Bokeh.documents.splice(Bokeh.documents.indexOf(doc), 1);
   }
   // On the element too, so that a script or a test can read what is drawn.
-  host.fvax = { draw, remove, named, plotView };
+  const [plotView, overallView] = [plot, overall].map((own) => views.find_one(own));
+  host.fvax = { draw, outline, remove, named, plotView, overallView };
   return host.fvax;
 }

@@ -1,4 +1,4 @@
-// The anywidget around chart.js, whose text comes first in the same module.
+// The anywidget around the view.
 
 // Once for each page, under a `this` of its own so that window.Bokeh is left alone.
 function importBokeh(script) {
@@ -11,30 +11,67 @@ function importBokeh(script) {
   return loaded.get(script.length);
 }
 
-// JupyterLab may render a view before it is on the page, where BokehJS cannot lay it out.
-function onPage(element) {
-  return new Promise((resolve) => {
-    const watcher = new ResizeObserver(() => {
-      if (!element.clientWidth) return;
-      watcher.disconnect();
-      resolve();
-    });
-    watcher.observe(element);
-  });
+// Hides the notebook's picture of the explorer for as long as this one has a kernel.
+function coverStill(root, still) {
+  const style = document.head.appendChild(document.createElement("style"));
+  const update = () => {
+    const rule = root.classList.contains("jupyter-widgets-disconnected") ? "" : `.${still} { display: none; }`;
+    if (style.textContent !== rule) style.textContent = rule;
+  };
+  const watcher = new MutationObserver(update);
+  watcher.observe(root, { attributeFilter: ["class"] });
+  update();
+  return () => (watcher.disconnect(), style.remove());
+}
+
+// Tells the kernel which dot of the scatter is nearest to the pointer, once that has settled.
+function followScatter(root, model) {
+  let timer;
+  function point({ target, clientX, clientY }) {
+    const svg = target.closest?.(".fvax-scatter");
+    if (!svg) return;
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const dots = [...svg.querySelectorAll("circle")];
+    const distances = dots.map((dot) => Math.hypot(dot.cx.baseVal.value - x, dot.cy.baseVal.value - y));
+    const at = distances.indexOf(Math.min(...distances));
+    svg.querySelector(".fvax-near")?.classList.remove("fvax-near");
+    dots[at].classList.add("fvax-near");
+    clearTimeout(timer);
+    timer = setTimeout(() => model.send({ point: at }), 40);
+  }
+  root.onpointermove = root.onpointerdown = point;
 }
 
 function render({ model, el }) {
-  const host = el.appendChild(document.createElement("div"));
-  host.className = "fvax-chart";
-  const mounted = Promise.all([importBokeh(model.get("bokeh")), onPage(host)]).then(([library]) =>
-    mountChart(library.default, model.get("figure"), host, (label) => model.send({ tap: label })),
-  );
-  const draw = () => mounted.then((chart) => chart.draw(JSON.parse(model.get("state"))));
-  model.on("change:state", draw);
-  draw().catch((error) => host.replaceChildren(`The chart could not be drawn: ${error}`));
+  let [scene, state, awaited, uncover] = [null, {}, null, () => {}];
+  let [parsed, drawn] = [null, null]; // the texts of the scene and the state on screen
+  const report = (change) => {
+    drawn = JSON.stringify((state = { ...state, ...change }));
+    model.send({ change, token: (awaited = Math.random()) });
+  };
+  const mounted = importBokeh(model.get("bokeh")).then(async (library) => {
+    const view = await mountView(library.default, model.get("figure"), el, report);
+    const root = el.closest(".fvax");
+    root.dataset.lmSuppressShortcuts = "true"; // or the notebook would take the arrow keys
+    uncover = coverStill(root, model.get("still"));
+    followScatter(root, model);
+    return view;
+  });
+
+  function draw(view) {
+    const { token, ...sent } = JSON.parse(model.get("state"));
+    // Until the kernel has heard the reader's last change, its state is the older one.
+    if (awaited === null || token === awaited) [state, awaited] = [sent, null];
+    if (parsed !== model.get("scene")) [scene, drawn] = [JSON.parse((parsed = model.get("scene"))), null];
+    if (drawn !== JSON.stringify(state)) view.show(scene, state);
+    drawn = JSON.stringify(state);
+  }
+  const update = () => mounted.then(draw);
+  model.on("change:scene change:state", update);
+  update().catch((error) => el.replaceChildren(`The chart could not be drawn: ${error}`));
   return () => {
-    model.off("change:state", draw);
-    mounted.then((chart) => chart.remove());
+    model.off("change:scene change:state", update);
+    mounted.then((view) => (view.remove(), uncover()));
   };
 }
 
