@@ -48,7 +48,9 @@ def main() -> None:
     fits = (fvax.decompose(*data), fvax.decompose(*data, directions="aligned"))
     print(report(*map(fvax.compute, fits)), flush=True)
     path = Path("fvax-demo.html").resolve()
-    fvax.explore(*data, levels=(1, 2, 4), n_bootstrap=100).to_html(path)
+    images = fvax.datasets.digit_images()
+    explorer = fvax.explore(*data, samples=images, levels=(1, 2, 4), n_bootstrap=100)
+    explorer.to_html(path, samples=True)
     # The folder's name may hold letters that the terminal lacks.
     encoding = sys.stdout.encoding or "ascii"
     shown = str(path).encode(encoding, "backslashreplace").decode(encoding)

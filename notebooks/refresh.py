@@ -44,6 +44,7 @@ def refresh(path: Path) -> None:
                 output.data = {kind: output.data[kind] for kind in STATIC if kind in output.data}
                 if "image/png" in output.data:
                     output.data["image/png"] = shrink(output.data["image/png"])
+                    output.data.pop("text/html", None)  # the same picture again
     nbformat.write(notebook, path)
 
 

@@ -1,4 +1,4 @@
-"""The explorer: kernel time of a toggle, click to paint, and the size of the demo's page."""
+"""The explorer: kernel time of a toggle, click to paint, and the size of its pages."""
 
 import contextlib
 import io
@@ -13,7 +13,7 @@ import traitlets
 from bokeh.embed import json_item
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
-from fvax_widgets.chart import bokeh_script, static
+from fvax_widgets.chart import bokeh_script
 from fvax_widgets.scene import to_json
 
 import fvax
@@ -21,36 +21,46 @@ from fvax import demo
 from tests.benchmarks.harness import costs, heading, seconds
 from tests.widgets import browsing
 
-# From the click to the frame after the one in which the bars' data changed.
-_CLICK = """async ([button, host]) => {
+# From the click or the key to the frame after the one in which the bars' data changed.
+_CLICK = """async ([control, host]) => {
     const frame = () => new Promise(requestAnimationFrame);
     const source = host.fvax.named("cells"), before = source.data, start = performance.now();
-    button.click();
+    if (control.type === "search") {
+        control.value = control.value === "g1" ? "g2" : "g1";
+        control.dispatchEvent(new Event("input"));
+    } else control.click();
     while (source.data === before) await frame();
     await frame();
     await new Promise(setTimeout);
     return (performance.now() - start) / 1000;
 }"""
 _BARE = """
-async function mountChart(Bokeh, figure, host) {
-    const doc = (await Bokeh.embed.embed_item(JSON.parse(figure), host)).roots[0].model.document;
-    const named = (name) => doc.get_model_by_name(name);
-    return (host.fvax = { named, remove() {}, draw: (data) => (named("cells").data = data) });
-}"""
+export default { async render({ model, el }) {
+    const root = {};
+    new Function(model.get("bokeh")).call(root);
+    el.classList.add("fvax-chart");
+    while (!el.clientWidth) await new Promise(requestAnimationFrame);
+    const views = await root.Bokeh.embed.embed_item(JSON.parse(model.get("figure")), el);
+    const named = (name) => views.roots[0].model.document.get_model_by_name(name);
+    model.on("change:state", () => (named("cells").data = JSON.parse(model.get("state"))));
+    el.fvax = { named };
+} };"""
 
 
 def result(n_groups, n_directions):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 4 * n_groups))
     latent = x @ rng.normal(size=(x.shape[1], n_directions)) + rng.normal(size=(2000, n_directions))
-    return fvax.decompose(latent, x, [f"g{i // 4}" for i in range(x.shape[1])]).compute()
+    groups = [f"g{i // 4}" for i in range(x.shape[1])]
+    directions = "axes" if n_directions > len(x) else "pca"
+    return fvax.decompose(latent, x, groups, directions=directions).compute()
 
 
 def bare_bars(n_groups=8, n_directions=32):
     """A button that swaps as many Bokeh bars through the kernel, and does nothing else."""
 
     class Bare(anywidget.AnyWidget):
-        _esm = _BARE + static("widget.js")
+        _esm = _BARE
         bokeh, figure, state = (traitlets.Unicode().tag(sync=True) for _ in range(3))
 
     def bars(seed):
@@ -81,11 +91,12 @@ def toggle_time(ds):
 
 
 def click_times(folder):
-    """The median click to paint of the explorer and of the bare bars, clicked in turns."""
+    """The median click to paint of the bare bars, a toggle, a sort and a search, in turns."""
     cells = [
         f"import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r})\n"
         "from tests.benchmarks.explorer import *\nbare_bars()",
         "fvax.explore(result(8, 32))",
+        "fvax.explore(result(8, 20_000)).wait()",
     ]
     with (
         browsing.chromium() as browser,
@@ -93,15 +104,22 @@ def click_times(folder):
         browsing.watched_page(browser, width=1080) as page,
     ):
         browsing.run_notebook(page, address, folder, "clicks.ipynb", *cells)
+        bare, few, many = (browsing.Shown(page, index) for index in range(3))
         targets = []
-        for shown in (browsing.Shown(page, 1), browsing.Shown(page, 0)):
+        for shown, role, name in (
+            (bare, "button", "g0"),
+            (few, "button", "g0"),
+            (many, "button", "Sort by g3"),
+            (many, "searchbox", "Search the directions"),
+        ):
             shown.until("true")
-            button = shown.root.get_by_role("button", name="g0", exact=True)
-            targets.append([button.element_handle(), shown.chart.element_handle()])
-        times = [[], []]
-        for _ in range(24):
+            control = shown.root.get_by_role(role, name=name, exact=True)
+            targets.append([control.element_handle(), shown.chart.element_handle()])
+        times = [[] for _ in targets]
+        for _ in range(20):
             for own, target in zip(times, targets, strict=True):
-                page.wait_for_timeout(250)
+                target[1].scroll_into_view_if_needed()
+                page.wait_for_timeout(150)
                 own.append(page.evaluate(_CLICK, target))
     return [statistics.median(own[4:]) for own in times]
 
@@ -114,15 +132,21 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if browsing.CHROMIUM:
-            ours, bare = click_times(folder)
-            work = "Click to paint, 8 groups and 32 directions"
-            costs(work, ours, "a bare Bokeh bar update", bare, floor=2)
+            bare, toggle, sort, search = click_times(folder)
+            for work, ours, floor in (
+                ("Click to paint, 8 groups and 32 directions", toggle, 2),
+                ("A sort of 20,000 directions, to paint", sort, 3),
+                ("A search of 20,000 directions, to paint", search, 3),
+            ):
+                costs(work, ours, "a bare Bokeh bar update", bare, floor=floor)
         else:
             print("\nClick to paint was not measured: there is no chromium on PATH.")
         with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
             demo.main()
         size = (folder / "fvax-demo.html").stat().st_size / 1e6
-    print(f"\nThe demo's page takes {size:.2f} MB; the limit is 3 MB.")
+        large = fvax.explore(result(8, 20_000)).to_html(folder / "many.html").stat().st_size / 1e6
+    print(f"\nA page of 20,000 directions takes {large:.2f} MB; the limit is 10 MB.")
+    print(f"The demo's page takes {size:.2f} MB; the limit is 3 MB.")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,9 @@ FIGURES = {
     "ladder": ("ladder", fvax.plot.ladder),
     "ceilings": ("ceilings", fvax.plot.ceilings),
     "encoders": ("encoders", fvax.plot.encoders),
+    "encoders, lines": ("encoders", partial(fvax.plot.encoders, kind="lines")),
+    "distribution": ("budget", fvax.plot.distribution),
+    "fractions": ("budget", fvax.plot.fractions),
 }
 
 

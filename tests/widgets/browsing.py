@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import nbformat
@@ -29,30 +29,26 @@ SETTINGS = {
 
 
 @contextmanager
-def chromium(playwright=None):
-    with nullcontext(playwright) if playwright else sync_playwright() as driver:
+def chromium():
+    with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
         yield browser
         browser.close()
 
 
 @contextmanager
-def firefox(playwright):
-    """The system's own build, over WebDriver BiDi."""
-    browser = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
-    yield browser
-    browser.close()
+def watched_page(browser, width=1100, height=1500, foreign=(), **options):
+    """A page that blocks requests beyond loopback, and then fails on them or on a script error.
 
-
-@contextmanager
-def watched_page(browser, width=1100, height=1500, **options):
-    """A page that blocks requests beyond loopback, and then fails on them or on a script error."""
+    Requests that hold a word of `foreign` are the front end's own, and are only blocked.
+    """
     context = browser.new_context(viewport={"width": width, "height": height}, **options)
     context.set_default_timeout(90_000)
     page, faults = context.new_page(), []
 
     def refuse(route):
-        faults.append(route.request.url)
+        if not any(word in route.request.url for word in foreign):
+            faults.append(route.request.url)
         route.abort()
 
     def outside(url):
@@ -66,7 +62,7 @@ def watched_page(browser, width=1100, height=1500, **options):
         context.close()
     # JupyterLab has start-up errors of its own, which pass through none of these.
     ours = [f for f in faults if f.startswith("http") or "blob:" in f or "file:" in f]
-    assert not ours
+    assert not ours, ours
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 import os
+import socket
 
 import pytest
-from playwright.sync_api import sync_playwright
+from marionette_driver.marionette import Marionette
 
 import fvax
 from tests.widgets import browsing
@@ -21,12 +22,6 @@ def explore():
         explorer.close()
 
 
-@pytest.fixture(scope="module")
-def playwright():
-    with sync_playwright() as driver:
-        yield driver
-
-
 def require(found, package):
     if found is None:
         stop = pytest.fail if os.environ.get("FVAX_REQUIRE_BROWSER") else pytest.skip
@@ -34,14 +29,27 @@ def require(found, package):
 
 
 @pytest.fixture(scope="module")
-def chromium(playwright):
+def chromium():
     require(browsing.CHROMIUM, "chromium")
-    with browsing.chromium(playwright) as launched:
+    with browsing.chromium() as launched:
         yield launched
 
 
 @pytest.fixture(scope="module")
-def firefox(playwright):
+def firefox(tmp_path_factory):
+    """The system's own build, offline. Playwright drives only its patched one."""
     require(browsing.FIREFOX, "firefox-esr")
-    with browsing.firefox(playwright) as launched:
-        yield launched
+    folder = str(tmp_path_factory.mktemp("firefox"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    driver = Marionette(
+        port=port,
+        bin=browsing.FIREFOX,
+        headless=True,
+        app_args=["--offline"],
+        workspace=folder,
+        gecko_log=folder,
+    )
+    driver.start_session()
+    yield driver
+    driver.cleanup()

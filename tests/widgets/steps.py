@@ -104,16 +104,13 @@ def use_the_table(shown, ds):
 
 def check_fits(shown):
     """Nothing is wider than the explorer but the table, which scrolls by itself."""
-    assert (
-        shown.root.evaluate(
-            """root => {
-            const {left, right} = root.getBoundingClientRect();
-            const outside = (el) => {
-                const box = el.getBoundingClientRect();
-                return box.width && (box.left < left || box.right > right);
-            };
-            return [...root.querySelectorAll("*:not(.fvax-table *, svg *)")].filter(outside).map(el => el.outerHTML.slice(0, 80));
-        }"""
-        )
-        == []
-    )
+    outside = """root => {
+        const {left, right} = root.getBoundingClientRect();
+        const outside = (el) => {
+            const box = el.getBoundingClientRect();
+            return box.width && (box.left < left || box.right > right);
+        };
+        const all = [...root.querySelectorAll("*:not(.fvax-table *, svg *)")];
+        return all.filter(outside).map(el => el.outerHTML.slice(0, 80));
+    }"""
+    assert shown.root.evaluate(outside) == []

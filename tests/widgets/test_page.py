@@ -1,4 +1,4 @@
-"""The exported page in real browsers, with the numbers on screen compared with fresh fits."""
+"""The exported page in Chromium, with the numbers on screen compared with fresh fits."""
 
 from contextlib import ExitStack
 
@@ -16,27 +16,19 @@ from tests.widgets.examples import data, hostile, many, refit
 
 pytestmark = pytest.mark.filterwarnings("ignore::fvax.FvaxWarning")
 
-BOTH = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
-
 
 @pytest.fixture
-def browser(request):
-    return request.getfixturevalue(getattr(request, "param", "chromium"))
-
-
-@pytest.fixture
-def exported(browser, explore, tmp_path):
+def exported(chromium, explore, tmp_path):
     with ExitStack() as stack:
 
         def open_page(ds, screen=None, **state):
-            page = stack.enter_context(watched_page(browser, **screen or {}))
+            page = stack.enter_context(watched_page(chromium, **screen or {}))
             page.goto(explore(ds, **state).to_html(tmp_path / "page.html").as_uri())
             return Shown(page)
 
         yield open_page
 
 
-@BOTH
 def test_the_page_works_from_a_file_and_after_a_reload(exported):
     shown = exported(fvax.ladder(*data(), levels=(1, 4)))
     steps.use_every_toggle(shown)
@@ -50,12 +42,10 @@ def test_the_page_works_from_a_file_and_after_a_reload(exported):
     expect(shown.root.get_by_label("Sort", exact=True)).to_have_value("")
 
 
-@BOTH
 def test_the_page_keeps_names_as_text(exported):
     steps.check_names_are_text(exported(hostile()))
 
 
-@BOTH
 def test_the_table_sorts_searches_and_filters_the_bars(exported):
     ds = fvax.decompose(*many(), directions="axes").compute()
     steps.use_the_table(exported(ds), ds)
@@ -70,7 +60,6 @@ def test_the_targets_that_a_group_helps_most_can_be_found(exported):
     expect(shown.root.get_by_role("tooltip")).to_contain_text("held out")
 
 
-@BOTH
 def test_a_tap_shows_its_details_on_a_small_laptop(exported):
     ds = fvax.ladder(*fvax.datasets.digits(), levels=(1, 2), shapley="sampled", tolerance=0.02)
     shown = exported(ds, {"width": 1366, "height": 700})

@@ -153,7 +153,8 @@ def test_details_give_shares_features_and_ceilings(explore, ds):
     share, (low, high), alone, unique = (
         size[n].values for n in ("share", "share_ci", "alone", "unique")
     )
-    row = f"size {share:.1%} {100 * low:.1f} to {high:.1%} {alone:.1%} p = {size.alone_p.values:.2f} {unique:.1%}"
+    row = f"size {share:.1%} {100 * low:.1f} to {high:.1%} {alone:.1%}"
+    row += f" p = {size.alone_p.values:.2f} {unique:.1%}"
     assert row in " ".join(words.split()) and "A Shapley share is" in words
     assert f"{own.correlation[own.johnson.argmax('feature')].item():+.2f}" in words
     assert f"{ceilings.ceiling.sel(direction='PC1', group='size').values:.1%}" in words

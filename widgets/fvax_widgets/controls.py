@@ -1,6 +1,6 @@
 """The ipywidgets controls, tied both ways to the explorer's traits."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import ipywidgets as w
@@ -191,3 +191,14 @@ class Controls:
         return styled(
             w.HBox([*chips, every, w.HTML(chip_styles(result.colors) + _NO_KERNEL)]), "fvax-chips"
         )
+
+
+def within(widget: w.Widget) -> Iterator[w.Widget]:
+    """Every widget that this one holds, with their layouts and styles."""
+    held = [
+        *getattr(widget, "children", ()),
+        *(getattr(widget, n, None) for n in ("layout", "style")),
+    ]
+    for part in filter(None, held):
+        yield from within(part)
+        yield part

@@ -2,7 +2,6 @@
 
 import base64
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from os import PathLike
@@ -19,7 +18,7 @@ from fvax.views.pooling import MAX_DIRECTIONS
 from fvax_widgets import panels, showing
 from fvax_widgets.chart import Chart
 from fvax_widgets.computations import Computations
-from fvax_widgets.controls import Controls, field, styled
+from fvax_widgets.controls import Controls, field, styled, within
 from fvax_widgets.data import Data
 from fvax_widgets.detail import details
 from fvax_widgets.markup import alerts
@@ -154,7 +153,7 @@ class Explorer(w.VBox, State):
         if self.comm is not None:
             for work in self._works.values():
                 work.close()
-            for widget in list(_within(self)):
+            for widget in list(within(self)):
                 widget.close()
         super().close()
 
@@ -339,14 +338,3 @@ class Explorer(w.VBox, State):
             self._status.layout.visibility = "visible" if running else "hidden"
             self._panels["status"].value = f"{running[-1].label or 'Computing'}…" if running else ""
             self._progress.value = running[-1].fraction if running else 1
-
-
-def _within(widget: w.Widget) -> Iterator[w.Widget]:
-    """Every widget that this one holds, with their layouts and styles."""
-    held = [
-        *getattr(widget, "children", ()),
-        *(getattr(widget, n, None) for n in ("layout", "style")),
-    ]
-    for part in filter(None, held):
-        yield from _within(part)
-        yield part

@@ -21,6 +21,7 @@ from fvax_widgets.state import NULL_LINES, Key, State
 
 MOST_BARS = 256
 _AXIS_LETTERS = 18
+_FINE = 7  # decimals of a share of all variance
 _TOTALS = {"in-sample": "{}", "adjusted": "adjusted {}", "held-out": "held-out {}"}
 
 
@@ -42,20 +43,27 @@ class Scene:
     def statistics(self) -> dict[str, np.ndarray]:
         """The columns of the table that the bars do not hold."""
         held = self.view.ds.variables
-        return {name: held[name].values for name in ("r2_adj", "r2_p") if name in held}
+        known = {name: held[name].values for name in ("r2_adj", "r2_p") if name in held}
+        if "r2_p" in known:
+            known["r2_p"] = np.array([float(f"{p:.3g}") for p in known["r2_p"].tolist()])
+        return known
 
     def column(self, key: str) -> np.ndarray | None:
-        """(direction,) values of a `wire_key`, which fall from the first in its order."""
+        """(direction,) values of a `wire_key`, which fall from the first in its order.
+
+        They are rounded as the scripts get them, so that both break ties alike.
+        """
         kind, _, name = key.partition(":")
         if kind == "group":
             own = (own for own in self.bars.segments if (own.kind, own.label) == (kind, name))
-            return next((segment.value for segment in own), None)
+            return next((_rounded(segment.value) for segment in own), None)
         if name == "names":
             return -np.unique(self.view.names_of(slice(None)), return_inverse=True)[1]
         total, variance = self.bars.total, self.bars.variance
         known = {"explained": total, "score": total, "noise": 1 - total, "variance": variance}
-        values = (known | self.statistics).get(name)
-        return -values if name == "r2_p" and values is not None else values
+        if (values := (known | self.statistics).get(name)) is None:
+            return None
+        return -values if name == "r2_p" else _rounded(values, _FINE * (name == "variance"))
 
     def order(self, state: State) -> np.ndarray:
         """The directions that the state lets through, in its order. window.js does the same."""
@@ -134,18 +142,15 @@ def drawn(scene: Scene) -> dict[str, Any]:
     bars, budget = scene.bars, scene.overall is not None
     total = _TOTALS[scene.measure]
     short = views.shorten(bars.labels, _AXIS_LETTERS)
-    p = scene.statistics.get("r2_p")
     return {
         "bars": _stacks(bars, total.format("R²" if budget else "score")),
         "overall": scene.overall and _stacks(scene.overall, total.format("rho")),
         "short": None if tuple(short) == bars.labels else short,
         "names": scene.view.names,
         "marked": np.flatnonzero(bars.marked).tolist(),
-        "variance": _numbers(bars.variance, 7),
+        "variance": _numbers(bars.variance, _FINE),
         "r2_adj": _numbers(scene.statistics.get("r2_adj")),
-        "r2_p": None
-        if p is None
-        else [None if own != own else float(f"{own:.3g}") for own in p.tolist()],
+        "r2_p": _listed(scene.statistics.get("r2_p")),
         "floor": None if bars.floor is None else float(bars.floor[0]),
         "overall_floor": _numbers(scene.overall.floor) if scene.overall else None,
         "auto_floor": noise_floor("auto", bars.floor, len(bars.labels)) is not None,
@@ -197,10 +202,18 @@ def _stacks(bars: views.Bars, total: str) -> dict[str, Any]:
     }
 
 
+def _rounded(values: np.ndarray, decimals: int = 0) -> np.ndarray:
+    """Very many values get fewer decimals, unless these are given."""
+    return values.round(decimals or (6 if len(values) <= MOST_BARS else 4))
+
+
 def _numbers(values: np.ndarray | None, decimals: int = 0) -> Any:
-    """Nested lists, with None for NaN. Very many get fewer decimals."""
+    return None if values is None else _listed(_rounded(values, decimals))
+
+
+def _listed(values: np.ndarray | None) -> Any:
+    """Nested lists, with None for NaN."""
     if values is None:
         return None
-    rounded = values.round(decimals or (6 if len(values) <= MOST_BARS else 4))
     finite = np.isfinite(values)
-    return (rounded if finite.all() else np.where(finite, rounded, np.array(None))).tolist()
+    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()

@@ -80,7 +80,6 @@ function mountPointing(host, chart, choose) {
     else if (event.key === "Escape") choose(null);
     else return;
     event.preventDefault();
-    event.stopPropagation();
   };
 
   return function show(nextView, nextState) {

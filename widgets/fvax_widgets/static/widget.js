@@ -52,7 +52,8 @@ function render({ model, el }) {
   const mounted = importBokeh(model.get("bokeh")).then(async (library) => {
     const view = await mountView(library.default, model.get("figure"), el, report);
     const root = el.closest(".fvax");
-    root.dataset.lmSuppressShortcuts = "true"; // or the notebook would take the arrow keys
+    // The notebook's shortcuts match whatever has the focus, and would take the arrow keys.
+    root.addEventListener("focusin", ({ target }) => (target.dataset.lmSuppressShortcuts = "true"));
     uncover = coverStill(root, model.get("still"));
     followScatter(root, model);
     return view;
