@@ -51,6 +51,8 @@ def declared(ds: xr.Dataset) -> dict[str, Variable]:
 
 def outer_dims(ds: xr.Dataset) -> tuple[str, ...]:
     """The dimensions along which fits lie side by side: levels, encoders, and any from concat."""
+    if ds.sizes.keys() <= OWN_DIMS:
+        return ()
     held = (ds.variables[name] for name in declared(ds) if name in ds.variables)
     dims = dict.fromkeys(str(dim) for variable in held for dim in variable.dims)
     return tuple(dim for dim in dims if dim not in OWN_DIMS)
@@ -157,7 +159,7 @@ def _with_current_labels(ds: xr.Dataset) -> xr.Dataset:
     variables, changed = ds.variables, {}
     if {"group", "group_key", "feature_group"} <= variables.keys():
         label, key, owner = (variables[name] for name in ("group", "group_key", "feature_group"))
-        if ((key != label) & key.notnull()).any():
+        if (key.values != label.set_dims(key.sizes).values)[pd.notna(key.values)].any():
             changed["feature_group"] = owner.astype(object)
             for i in range(label.size):
                 new, old = (own.isel(group=i, missing_dims="ignore") for own in (label, key))

@@ -28,7 +28,7 @@ def marks(
     if settings(ds).get("directions") == "aligned":
         one = "Nearly coincides with a direction of another group."
         most = "stands apart from those of the other groups."
-    if marked.sum() <= _MOST_MARKED * (marked | clear).sum():
+    if marked.sum() <= max(_MOST_MARKED * (marked | clear).sum(), 1):
         return marked, [f"{MARK} {one}"]
     but = f" but {some(np.array(directions.labels)[clear].tolist())}" if clear.any() else ""
     return np.zeros_like(marked), [f"No direction here{but} {most}"]

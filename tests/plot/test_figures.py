@@ -7,7 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
 
+import fvax
 from fvax import plot
 from tests.views import made_up
 
@@ -23,6 +25,10 @@ FIGURES = {
     "ladder": lambda d, g, **k: plot.ladder(made_up.along("level", [1, 2], d=d, groups=g), **k),
     "ceilings": lambda d, g, **k: plot.ceilings(made_up.ceilings(d, g), **k),
     "encoders": lambda d, g, **k: plot.encoders(made_up.along(ODD[0], ODD, d=d, groups=g), **k),
+    "lines": lambda d, g, **k: plot.encoders(
+        made_up.along(ODD[0], ODD, d=d, groups=g), kind="lines", **k
+    ),
+    "distribution": lambda d, g, **k: plot.distribution(made_up.budget(d, g), **k),
 }
 
 
@@ -141,3 +147,63 @@ bundle, _ = DisplayFormatter().format(plot.scree(made_up.budget()))
 assert "image/png" in bundle and "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=pytestconfig.rootpath)
+
+
+def fitted(n_groups):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, n_groups)) + rng.normal(size=(200, 1))
+    latent = x @ rng.normal(size=(n_groups, 3)) + rng.normal(size=(200, 3))
+    return latent, x, fvax.decompose(latent, x, [*ODD, "d", "e"][:n_groups], directions="axes")
+
+
+def test_a_venn_diagram_has_the_fractions_of_separate_regressions():
+    latent, x, ds = fitted(2)
+    a, b = (np.corrcoef(own, latent[:, 0])[0, 1] ** 2 for own in x.T)
+    both = LinearRegression().fit(x, latent[:, 0]).score(x, latent[:, 0])
+    shown = texts(plot.fractions(ds, direction=ds.direction.values[0]))
+    assert {f"{own:z.1%}" for own in (both - b, both - a, a + b - both)} | {*ODD[:2]} <= {*shown}
+
+
+def test_the_bars_of_an_upset_plot_add_up_to_rho():
+    ds = fitted(5)[2].compute()
+    (bars,) = plot.fractions(ds, max_sets=None).axes[0].containers
+    assert len(bars) == 31
+    assert_allclose(sum(bar.get_height() for bar in bars), ds.rho)
+
+
+def test_a_distribution_has_each_groups_quartiles_and_best_direction():
+    ds = made_up.budget(500)
+    figure = plot.distribution(ds)
+    boxes = [(box.get_x(), box.get_x() + box.get_width()) for (box,) in figure.axes[0].containers]
+    assert_allclose(boxes, ds.share.quantile([0.25, 0.75], "direction").T)
+    assert set(ds.share.idxmax("direction").values) <= set(texts(figure))
+
+
+def test_lines_stand_at_the_numbers_of_the_layers():
+    ds = made_up.along("layer", [0, 2, 12])
+    figure = plot.encoders(ds, kind="lines")
+    drawn = [line.get_xydata() for line in figure.axes[0].lines if len(line.get_xdata()) == 3]
+    for own in (ds.rho, *ds.global_share.transpose("group", "layer")):
+        assert any(np.allclose(line, np.c_[ds.layer, own]) for line in drawn)
+    assert len(figure.axes[0].collections) == 4
+
+
+def test_bars_can_carry_their_names():
+    ds = fitted(2)[2].compute()
+    shown = " ".join(" ".join(texts(plot.budget(ds, names=True))).split())
+    assert all(name[:20] in shown for name in fvax.names(ds).values)
+
+
+def test_a_wild_bar_is_cut_off_and_named():
+    ds = made_up.budget(6)
+    ds["share_cv"][2, 0] = ds["r2_cv"][2] = -140
+    figure = plot.budget(ds, measure="held-out", intervals=False)
+    assert figure.axes[0].get_ylim()[0] > -0.3
+    assert "PC2 (-14,000% in all)" in " ".join(" ".join(texts(figure)).split())
+
+
+def test_a_star_that_most_bars_would_have_becomes_a_note():
+    ds = made_up.budget(8)
+    ds["well_separated"][1:] = False
+    shown = " ".join(texts(plot.budget(ds)))
+    assert "*" not in shown and "No direction here but PC0" in shown

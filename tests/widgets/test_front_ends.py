@@ -65,6 +65,9 @@ def test_in_jupyterlab_with_a_second_display_a_reload_and_a_lost_kernel(chromium
         expect(first.root.locator(".fvax-point")).to_contain_text(f"text {rightmost}")
         expect(still(page)).to_be_hidden()
         steps.check_fits(first)
+        for shown in (first, again, other):
+            key, table = (shown.root.locator(own) for own in (".fvax-key-panel", ".fvax-table"))
+            assert key.bounding_box()["y"] < table.bounding_box()["y"]
         steps.check_names_are_text(other)
 
         command(page, "docmanager:save")

@@ -46,6 +46,7 @@ class Computations:
         self._changed, self._progressed = changed, progressed
         self._wanted: tuple | None = None
         self._refit: xr.Dataset | None = None
+        self._diagnosed: tuple[xr.Dataset | None, list] = None, []
         self._strips: dict[tuple, str] = {}  # by direction and encoder
         self._last: tuple[Any, tuple, View] | None = None
 
@@ -129,7 +130,9 @@ class Computations:
         ds = view.ds if own else self.result.cut(level, self.state.encoder)
         assert ds is not None
         prefix = "" if own else "With all groups: "
-        return found + [prefix + str(warning) for warning in diagnostics(ds)]
+        if self._diagnosed[0] is not ds:
+            self._diagnosed = ds, diagnostics(ds)
+        return found + [prefix + str(warning) for warning in self._diagnosed[1]]
 
     def ceilings(self) -> xr.Dataset | None:
         """The ceilings of the encoder in view, once they are computed."""

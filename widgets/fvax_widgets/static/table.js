@@ -96,26 +96,28 @@ function mountTable(host, change) {
 
 // `report` hears what the reader changes, once it has been applied here.
 async function mountView(Bokeh, figure, el, report) {
-  el.style.display = "contents";
+  el.classList.add("fvax-view");
   el.innerHTML = `<div class="fvax-tools" hidden></div><div class="fvax-chart"></div>
     <div class="fvax-table" tabindex="0" role="region" aria-label="Table of the directions" hidden></div>`;
   const [tools, host, table] = el.children;
   await onPage(host);
   const chart = await mountChart(Bokeh, figure, host);
   const choose = (direction) => change({ direction });
-  const parts = [chart.draw, mountPointing(host, chart, choose), mountTools(tools, change), mountTable(table, change)];
-  let [scene, state, width] = [null, {}, 0];
+  const parts = [mountPointing(host, chart, choose), mountTools(tools, change), mountTable(table, change)];
+  let [scene, state, view] = [null, {}, null];
+  const showParts = () => parts.forEach((part) => part(view, state));
 
-  function show(nextScene, nextState) {
+  // With `barsFirst`, the bars are painted before the table is laid out.
+  function show(nextScene, nextState, barsFirst = false) {
     [scene, state] = [nextScene, nextState];
-    const view = scene && windowOf(scene, state);
-    width = view?.width;
-    for (const part of parts) part(view, state);
+    chart.draw((view = scene && windowOf(scene, state)), state);
+    if (barsFirst) setTimeout(showParts, 60);
+    else showParts();
   }
 
   function change(changes) {
     // A new order starts from its best direction.
-    if (["sort", "reverse", "search", "filters"].some((name) => name in changes)) changes.span = [0, width];
+    if (["sort", "reverse", "search", "filters"].some((name) => name in changes)) changes.span = [0, view.width];
     show(scene, { ...state, ...changes });
     report(changes);
   }

@@ -63,8 +63,9 @@ function render({ model, el }) {
     const { token, ...sent } = JSON.parse(model.get("state"));
     // Until the kernel has heard the reader's last change, its state is the older one.
     if (awaited === null || token === awaited) [state, awaited] = [sent, null];
+    const follows = scene !== null && parsed !== model.get("scene");
     if (parsed !== model.get("scene")) [scene, drawn] = [JSON.parse((parsed = model.get("scene"))), null];
-    if (drawn !== JSON.stringify(state)) view.show(scene, state);
+    if (drawn !== JSON.stringify(state)) view.show(scene, state, follows);
     drawn = JSON.stringify(state);
   }
   const update = () => mounted.then(draw);
