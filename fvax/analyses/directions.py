@@ -64,7 +64,7 @@ def scored_targets(study: Study, bank: Bank) -> Directions | None:
         directions = Directions.leading(asked, study.n_rows, asked + _OVERSAMPLED)
     else:
         return None
-    check_covariance(side)
+    check_covariance(study.n_rows, study.latent.n_encoders, n_latent)
     return directions
 
 

@@ -13,7 +13,7 @@ from fvax.kernels.ridge.held_out import band_of
 from fvax.kernels.shapley.coalitions import Coalitions
 from fvax.kernels.shapley.cost import Size, absorbing
 from fvax.kernels.shapley.game import Players
-from fvax.kernels.summary.shards import LEADING_ROWS
+from fvax.kernels.summary.rows import LEADING_ROWS
 
 MAX_EXACT_GROUPS = 30
 # With shapley="auto", a game is exact up to this many groups. Past that it is exact while one
@@ -58,7 +58,8 @@ def choose_games(
     ]
     plays: Sequence[Play] = sampled
     if asked != "sampled" and n_groups <= MAX_EXACT_GROUPS:
-        stored = Coalitions.stored(n_groups, max(targets.directions.count, n_scored), exact=True)
+        n_directions = max(targets.directions.count, n_scored)
+        stored = Coalitions.stored(n_groups, n_directions, True, targets.n_encoders * len(banks))
         exact = [ExactPlay(own.players, stored, own.size, chunks) for own in sampled]
         forced = asked == "exact" or n_groups <= _ALWAYS_EXACT
 

@@ -1,15 +1,16 @@
 """From a study to the graph's terms, the same way for every analysis."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from fvax.graph.sample import Design, Sample, Targets
 from fvax.graph.tasks import Graph
+from fvax.graph.wide import WideSample, is_wide
 from fvax.inputs import Bank, Study
 from fvax.inputs.folds import plan_resampling
+from fvax.inputs.limits import check_covariance
 from fvax.kernels.directions.principal import Directions
 from fvax.kernels.inference.spaces import Layout
 from fvax.kernels.summary.levels import Coding, References
@@ -59,13 +60,17 @@ def open_sample(
     their folds repeated. A sample that is only `for_totals` has its directions in one chunk.
     """
     latent, options = study.latent, study.options
-    n_encoders = prod(len(own) for own in latent.encoders.values())
+    n_encoders = latent.n_encoders
     directions, chunk = _directions(study), options.chunk("direction")
+    resampling = plan_resampling(study, repeated)
+    wide = is_wide(study.n_rows, n_encoders, len(latent.columns), resampling)
     if for_totals:
         chunk = len(latent.columns)
-        directions = Directions.axes(latent.columns) if chunk > WIDE_LATENT else directions
+        directions = Directions.axes(latent.columns) if wide or chunk > WIDE_LATENT else directions
+    if directions.principal:
+        check_covariance(study.n_rows, n_encoders, len(latent.columns))
     targets = Targets(
-        latent.values,
+        latent.values if latent.sparse is None else latent.sparse,
         n_encoders,
         latent.precision,
         directions,
@@ -73,7 +78,6 @@ def open_sample(
         options.standardize,
         for_totals,
     )
-    resampling = plan_resampling(study, repeated)
     labels = latent.encoders, study.groups, study.sources, study.n_dropped, study.settings
     rows = targets, designs, study.weights, resampling, study.group_of, study.given
     # One text is hashed at once, where a tuple's items would be one by one.
@@ -82,7 +86,8 @@ def open_sample(
         repr((latent.columns, study.covariates.columns, sorted(study.features.derived))),
     )
     graph = Graph(*rows, *labels, *names, options.recorded(), options.chunks, *determinants)
-    return Sample(graph, targets, study.weights, resampling, designs)
+    kind = WideSample if wide and directions.principal else Sample
+    return kind(graph, targets, study.weights, resampling, designs)
 
 
 def recorded_settings(study: Study, sample: Sample) -> dict[str, Any]:

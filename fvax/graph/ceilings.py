@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 
+import dask.array as da
 import numpy as np
 
 from fvax.graph.facts import sample_facts
@@ -28,7 +29,7 @@ from fvax.kernels.labels.tallies import (
     turn,
 )
 from fvax.kernels.summary.conditioning import Origin
-from fvax.kernels.summary.shards import LEADING_ROWS, Rows
+from fvax.kernels.summary.rows import LEADING_ROWS, Rows
 
 _NO_DESIGN = Design((), np.empty(0))
 _FIT_TASKS = 8
@@ -109,8 +110,8 @@ class _Reader:
         ]
         # Waiting for the directions would hold every lazy row in memory, so unless rows are few,
         # the axes are tallied and the tallies turned.
-        in_memory = isinstance(targets.values, np.ndarray)
-        self.turn_rows = in_memory or n <= 4 * width // targets.n_encoders
+        in_memory = not isinstance(targets.values, da.Array)
+        self.turn_rows = in_memory or sample.reads_twice or n <= 4 * width // targets.n_encoders
 
     def in_sample(self, bare: list[Chunk]) -> tuple[list[Lazy], list[Lazy]]:
         """The summaries of the targets alone, and the families' tallies."""
@@ -144,7 +145,8 @@ class _Reader:
         self, index: int, plan: Lazy | None, loadings: Lazy | None = None, n_blocks: int = 0
     ) -> Lazy:
         sizes, origin = self.sample.slabs, self.origins[index]
-        rows = self.sample.rows((), self.sample.targets.sets[index], sizes)
+        again = loadings if self.sample.reads_twice else None
+        rows = self.sample.rows((), self.sample.targets.sets[index], sizes, again=again)
         return self.graph.reduce(
             merge_tallies,
             [

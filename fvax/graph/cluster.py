@@ -1,5 +1,6 @@
 """Run a graph on a distributed client."""
 
+from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
@@ -9,24 +10,23 @@ from dask.core import flatten, toposort
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import key_split
 from distributed import Client, wait
-from distributed.diagnostics.progressbar import ProgressBar
 
 from fvax.graph.running import Report
 
 _PIECE = 2**22  # bytes
 _LARGE = 2**16
+_POLL = 0.5  # seconds
 
 
-def get_on_cluster(client: Client, graph: dict, keys: list, report: Report) -> Any:
-    """The values of the nested `keys`."""
-    graph, renamed, sent = _send_large_arrays(client, graph)
+def get_on_cluster(
+    client: Client, graph: dict, changed: Collection, keys: list, report: Report
+) -> Any:
+    """The values of the nested `keys`. The `changed` nodes are not those that had their keys."""
+    graph, renamed, sent = _send_large_arrays(client, graph, changed)
     futures = client.get(graph, _replaced(keys, renamed), sync=False)
     flat = list(flatten(futures))
     try:
-        try:
-            wait(flat, timeout=0.5)
-        except TimeoutError:
-            client.sync(_Feed(flat, report).listen)
+        _follow(client, flat, report)
         return client.gather(futures)
     finally:
         # A traceback would keep these alive, and with them the cluster's work and memory.
@@ -34,16 +34,25 @@ def get_on_cluster(client: Client, graph: dict, keys: list, report: Report) -> A
             future.release()
 
 
-class _Feed(ProgressBar):
-    def __init__(self, futures: list, report: Report) -> None:
-        super().__init__(futures, futures[0].client.scheduler.address)
-        self._report = report
+def _follow(client: Client, futures: list, report: Report) -> None:
+    """Wait for the futures, or for the first to fail."""
 
-    def _draw_bar(self, remaining: int, all: int, **_: Any) -> None:
-        self._report(all - remaining, all)
+    # Defined here so that it is sent whole, to a scheduler that may lack fvax.
+    def count(keys: list, dask_scheduler: Any) -> tuple[int, int]:
+        seen = pending = {dask_scheduler.tasks[key] for key in keys if key in dask_scheduler.tasks}
+        while pending := {own for task in pending for own in task.dependencies} - seen:
+            seen |= pending
+        return sum(task.state in ("memory", "released", "erred") for task in seen), len(seen)
+
+    while not any(future.status in ("error", "cancelled") for future in futures):
+        try:
+            wait(futures, timeout=_POLL)
+            return
+        except TimeoutError:
+            report(*client.run_on_scheduler(count, [future.key for future in futures]))
 
 
-def _send_large_arrays(client: Client, graph: dict) -> tuple[dict, dict, list]:
+def _send_large_arrays(client: Client, graph: dict, changed: Collection) -> tuple[dict, dict, list]:
     """Send in-memory inputs ahead in pieces. Returns a graph that uses them, its new keys and them.
 
     Unlike scattered data, submitted pieces can be restored if their worker dies. Every task that
@@ -63,8 +72,10 @@ def _send_large_arrays(client: Client, graph: dict) -> tuple[dict, dict, list]:
             node = Task(new, np.concatenate, List(*(TaskRef(piece.key) for piece in pieces)))
             renamed[key] = new
             sent += pieces
-        elif changed := {old: renamed[old] for old in node.dependencies if old in renamed}:
-            node = node.substitute(changed, key=new)
+        elif key in changed:
+            node, renamed[key] = DataNode(new, value), new
+        elif moved := {old: renamed[old] for old in node.dependencies if old in renamed}:
+            node = node.substitute(moved, key=new)
             renamed[key] = new
         rewritten[renamed.get(key, key)] = node
     return rewritten, renamed, sent

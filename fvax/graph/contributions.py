@@ -58,7 +58,9 @@ def model_folds(
         how = design.precision, design.references.listed, plan, asked, fold
         prepared = graph.call(prepare_rows, rows, *how)
         rest = live, units, prepared, asked, fold, estimator
-        scored.append([graph.call(score_model, rows, own, *rest) for own in encoders])
+        scored.append(
+            [graph.call(score_model, rows, own, *rest, limited=False) for own in encoders]
+        )
         kept.append(graph.call(getattr, prepared, "kept"))
     return Folds(chunks, [[step(_cut, fold, at) for fold in scored] for at in targets.chunks], kept)
 

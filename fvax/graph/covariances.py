@@ -16,7 +16,7 @@ from fvax.kernels.directions.covariance import (
     products,
 )
 from fvax.kernels.inference.resampling import Halves, Plan
-from fvax.kernels.summary.shards import LEADING_ROWS, Rows
+from fvax.kernels.summary.rows import LEADING_ROWS, Rows
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,7 @@ def covariances(
         summary, chosen_shards = sample.by_shard(sample.first[0]), step(getattr, halves, "choosing")
         return Covariances(sample.covariances, graph.call(of_summary, summary, axes, chosen_shards))
     n, n_latent = targets.values.shape[0], targets.values.shape[1] // targets.n_encoders
-    (leading,) = sample.rows((), targets.values, (min(n, LEADING_ROWS),))
-    origin = step(getitem, graph.call(Rows.origins, leading, np.empty(0), 0.0), 1)
+    origin = target_origin(sample)
 
     def chosen(at: slice) -> Lazy:
         # This waits for the plan as the fit does, or it would leave the slabs in memory.
@@ -56,6 +55,13 @@ def covariances(
         add, [graph.call(products, rows, origin, chosen(at), *how) for rows, at in slabs]
     )
     return Covariances(*(graph.call(of_products, sums, axes, own) for own in (False, True)))
+
+
+def target_origin(sample: Sample) -> Lazy:
+    """The rough means that a dense pass over the rows takes from the latent."""
+    values = sample.targets.values
+    (leading,) = sample.rows((), values, (min(values.shape[0], LEADING_ROWS),))
+    return step(getitem, sample.graph.call(Rows.origins, leading, np.empty(0), 0.0), 1)
 
 
 def _choosing(plan: Plan, halves: Halves | None, at: slice) -> np.ndarray | None:

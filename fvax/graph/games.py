@@ -28,7 +28,8 @@ from fvax.kernels.shapley.sampled import (
     sampled_operators,
 )
 from fvax.kernels.summary.levels import Coding
-from fvax.kernels.summary.shards import LEADING_ROWS, Rows, keep_rows
+from fvax.kernels.summary.rows import LEADING_ROWS, Rows
+from fvax.kernels.summary.shards import keep_rows
 
 MAX_ORDERINGS = 2**17
 _FIRST_ORDERINGS, _REPLICATE_ORDERINGS = 256, 64

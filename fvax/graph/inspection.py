@@ -15,7 +15,7 @@ from fvax.kernels.inspection.traces import (
     trace_latent,
     trace_slab,
 )
-from fvax.kernels.summary.shards import LEADING_ROWS
+from fvax.kernels.summary.rows import LEADING_ROWS
 
 
 def trace_rows(sample: Sample, design: Sequence[Matrix], scope: Scope) -> Lazy:
@@ -23,7 +23,7 @@ def trace_rows(sample: Sample, design: Sequence[Matrix], scope: Scope) -> Lazy:
     graph, targets, sizes = sample.graph, sample.targets, sample.slabs
     leading = (min(scope.n_rows, LEADING_ROWS),)
     means = [graph.call(centres, *sample.rows(design, own, leading)) for own in targets.sets]
-    by_set = [sample.rows(design, own, sizes) for own in targets.sets]
+    by_set = [sample.rows(design, own, sizes, sparse=True) for own in targets.sets]
     shared, traces = graph.constant(scope), []
     for at, slabs in zip(spans(sizes), zip(*by_set, strict=True), strict=True):
         parts = [

@@ -9,7 +9,7 @@ from fvax.graph.sample import Sample
 from fvax.graph.slabs import Matrix
 from fvax.graph.tasks import Lazy
 from fvax.kernels.labels.nesting import Seen
-from fvax.kernels.summary.shards import Rows
+from fvax.kernels.summary.rows import Rows
 
 
 def find_determined(

@@ -1,24 +1,38 @@
 """Warnings that only the computed figures can raise, as tasks in the graph."""
 
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import uuid4
+
+from dask.task_spec import DataNode
 
 from fvax.exceptions import CallSite
 from fvax.graph.tasks import Graph, Lazy
 
-_NAME = "fvax-notice"
+_NAME, _COLLECTED = "fvax-notice", "fvax-collected"
 _IMPORT = uuid4().hex
 
 
 def notice(graph: Graph, check: Callable[..., Warning | None], *args: object) -> Lazy:
-    """A task that raises what `check` finds if it runs in this process, and else returns it."""
-    return graph.call(_announce, _process(), CallSite.current(), check, *args, name=_NAME)
+    """A task that raises what `check` finds. In another process it may return that instead."""
+    where = _process(), CallSite.current(), graph.constant(False, _COLLECTED)
+    return graph.call(_announce, *where, check, *args, name=_NAME)
 
 
 def is_notice(key: object) -> bool:
-    return isinstance(key, tuple) and str(key[0]).startswith(_NAME)
+    return _is_named(key, _NAME)
+
+
+def collecting(keys: Iterable[Any], quiet: bool) -> dict[Any, DataNode]:
+    """Nodes to put in place of some, so that notices return what they find or, if `quiet`, None."""
+    name, value = (_NAME, None) if quiet else (_COLLECTED, True)
+    return {key: DataNode(key, value) for key in keys if _is_named(key, name)}
+
+
+def _is_named(key: object, name: str) -> bool:
+    return isinstance(key, tuple) and str(key[0]).startswith(name)
 
 
 def _process() -> tuple[str, int]:
@@ -26,10 +40,17 @@ def _process() -> tuple[str, int]:
 
 
 def _announce(
-    caller: tuple[str, int], site: CallSite, check: Callable[..., Warning | None], *args: Any
+    caller: tuple[str, int],
+    site: CallSite,
+    collected: bool,
+    check: Callable[..., Warning | None],
+    *args: Any,
 ) -> Warning | None:
     found = check(*args)
-    if found is None or caller != _process():
+    if found is None or (collected and caller != _process()):
         return found
-    site.warn(found)
+    if caller != _process() and "distributed" in sys.modules:
+        sys.modules["distributed"].warn(found)  # a worker passes it to its clients
+    else:
+        site.warn(found)
     return None

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import dask.array as da
 import numpy as np
+from scipy.sparse import issparse
 
 from fvax.graph.rereading import read_again
 from fvax.graph.slabs import Matrix, cut, slab_sizes, spans
@@ -99,7 +101,7 @@ def _facts(unit: Value, dependence: Value, evidence: Value) -> dict[str, Quantit
 
 def _excerpt(graph: Graph, matrix: Matrix, rows: np.ndarray) -> Lazy:
     """The sampled columns of these rows. Only the chunks that hold some are read."""
-    if isinstance(matrix, np.ndarray):
+    if not isinstance(matrix, da.Array):
         return step(_take, graph.constant(matrix), rows)
     matrix = _narrowed(matrix)
     by_block = {
@@ -118,8 +120,10 @@ def _narrowed(matrix: da.Array) -> da.Array:
     return narrow.rechunk({1: -1}, method="tasks")
 
 
-def _take(block: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _take(block: Any, rows: np.ndarray) -> np.ndarray:
     columns = sampled_columns(block.shape[1])
+    if issparse(block):
+        return block[rows][:, columns].toarray()
     if len(columns) < block.shape[1]:
         return block[np.ix_(rows, columns)]
     return block if len(rows) == len(block) else block[rows]

@@ -29,6 +29,15 @@ class _Copy:
         return self.node(dict(zip(self.needs, values, strict=True))) if wanted else None
 
 
+def once_known(graph: Graph, value: Lazy) -> Lazy:
+    """A `wanted` that waits for `value`. Rows that were read sooner would wait in memory."""
+    return graph.call(_ready, value)
+
+
+def _ready(_value: object) -> bool:
+    return True
+
+
 def read_again(
     graph: Graph, array: da.Array, blocks: Sequence[int], wanted: Lazy | bool = True
 ) -> list[Lazy]:

@@ -5,10 +5,9 @@ from typing import Any
 
 from dask.base import get_scheduler
 from dask.callbacks import Callback
-from dask.task_spec import DataNode
 from dask.threaded import get as threaded_get
 
-from fvax.graph.notices import is_notice
+from fvax.graph.notices import collecting, is_notice
 
 # Called with the tasks done and their total. It may raise, to stop the work.
 Report = Callable[[int, int], None]
@@ -27,14 +26,13 @@ def compute_with_notices(
 
     def scheduler(expression: Any, keys: list, **options: Any) -> Any:
         graph = dict(expression.__dask_graph__())
-        if quiet:
-            graph |= {key: DataNode(key, None) for key in graph if is_notice(key)}
+        graph |= (changed := collecting(graph, quiet))
         wanted = [keys, sorted(filter(is_notice, graph), key=lambda key: key[1])]
         client: Any = getattr(get, "__self__", None)
         if hasattr(client, "scheduler_info"):
             from fvax.graph.cluster import get_on_cluster
 
-            values, notices = get_on_cluster(client, graph, wanted, report)
+            values, notices = get_on_cluster(client, graph, changed, wanted, report)
         else:
 
             def finished(_key: Any, _result: Any, _graph: Any, state: Any, _worker: Any) -> None:

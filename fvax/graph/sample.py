@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import getitem
 from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from fvax.graph.planning import Resampling, settle
-from fvax.graph.slabs import Matrix, cut, even_chunks, slab_sizes, spans
+from fvax.graph.rereading import once_known, read_again
+from fvax.graph.slabs import Matrix, cut, even_chunks, in_slabs, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Value, attribute, step
 from fvax.kernels.directions import covariance
 from fvax.kernels.directions.principal import Directions, principal_loadings
@@ -17,9 +19,8 @@ from fvax.kernels.directions.projection import Axes, keep_axes, project, weighte
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.levels import Coding, References
+from fvax.kernels.summary.rows import LEADING_ROWS, Rows, dense
 from fvax.kernels.summary.shards import (
-    LEADING_ROWS,
-    Rows,
     Sets,
     Summary,
     accumulate,
@@ -37,7 +38,7 @@ _CELLS, _FEW_CELLS, _MANY_COLUMNS = 50, 20, 1000
 class Targets:
     """The latent codes, their directions, and how those are chunked."""
 
-    values: Matrix  # (row, encoder * latent)
+    values: Matrix  # (row, encoder * latent); it may be sparse by rows
     n_encoders: int
     precision: float
     directions: Directions
@@ -111,6 +112,8 @@ class Reduction:
 class Sample:
     """What all the designs fitted to the same rows share: slabs, folds and directions."""
 
+    reads_twice = False  # for its principal directions
+
     def __init__(
         self,
         graph: Graph,
@@ -134,10 +137,21 @@ class Sample:
         p, m = 1 + len(widest.precision), targets.sets[0].shape[1]
         self.n_cells = _FEW_CELLS if p > _MANY_COLUMNS or widest.codes else _CELLS
         # A slab must be larger than its own summary, or reducing it would gain nothing.
-        least = self._rows_in_summary(p, m)
+        least = max(self._rows_in_summary(p, m), self._side)
         read = self._read_at_once
         matrices = [*widest.parts, *widest.codes, read]
         self.slabs = slab_sizes(matrices, p + max(m, read.shape[1]), least)
+
+    @property
+    def _side(self) -> int:
+        """Of the covariances that are formed; 1 for none."""
+        targets = self.targets
+        return targets.sets[0].shape[1] // targets.n_encoders if targets.directions.principal else 1
+
+    @property
+    def _n_blocks(self) -> int:
+        """The encoders whose columns' products a summary holds for each shard."""
+        return self.targets.n_encoders if self.targets.directions.principal else 0
 
     @property
     def _read_at_once(self) -> Matrix:
@@ -163,11 +177,12 @@ class Sample:
         if targets.directions.principal:
             summary, axes = reduced[0].summary, self.axes[0]
             if not self.loadings:
-                self.covariances = graph.call(covariance.of_summary, summary, axes)
+                self.covariances = self._covariances(reduced[0])
                 count = targets.directions.count
                 fitted = graph.call(principal_loadings, self.covariances, axes, count)
                 self.loadings = [step(getitem, fitted, (..., at)) for at in targets.chunks]
-            wholes = self.each(project, summary, self.loadings, axes)
+            squares = None if reduced[0].kept else self._squares
+            wholes = self.each(project, summary, self.loadings, axes, squares)
             reduced = reduced * len(wholes)
         else:
             wholes = [graph.call(keep_axes, own.summary, own.axes) for own in reduced]
@@ -175,6 +190,14 @@ class Sample:
             Chunk(whole, self.by_shard(replace(own, summary=whole)))
             for whole, own in zip(wholes, reduced, strict=True)
         ]
+
+    def _covariances(self, first: Reduction) -> Lazy:
+        return self.graph.call(covariance.of_summary, first.summary, first.axes)
+
+    @property
+    def _squares(self) -> list[Lazy] | None:
+        """Each chunk's sums of squares by shard, unless a summary can give them."""
+        return None
 
     def by_shard(self, reduced: Reduction) -> Lazy:
         """Its summary, with the shard and the cell of any rows that it holds."""
@@ -204,12 +227,17 @@ class Sample:
         targets: Matrix,
         sizes: tuple[int, ...],
         codes: Sequence[Matrix] = (),
+        sparse: bool = False,
+        again: Lazy | None = None,
     ) -> list[Lazy]:
-        """The leading rows, as `Rows` in slabs of these sizes."""
-        matrices = targets, *parts, *codes
-        slabs = zip(*(self.cut(matrix, sizes) for matrix in matrices), strict=True)
+        """The leading rows, as `Rows` in slabs of these sizes. Targets may stay `sparse`.
+
+        For a second pass, they are read `again` once that value is known.
+        """
+        read = partial(self.cut_again, ready=once_known(self.graph, again)) if again else self.cut
+        slabs = zip(*(read(matrix, sizes) for matrix in (targets, *parts, *codes)), strict=True)
         return [
-            step(Rows, x[: len(parts)], y, own, x[len(parts) :] or ())
+            step(Rows, x[: len(parts)], y if sparse else step(dense, y), own, x[len(parts) :] or ())
             for (y, *x), own in zip(slabs, self._weights(sizes), strict=True)
         ]
 
@@ -224,6 +252,12 @@ class Sample:
             self._cuts[key] = matrix, self._new_cut(matrix, sizes)
         return self._cuts[key][1]
 
+    def cut_again(self, matrix: Matrix, sizes: tuple[int, ...], ready: Lazy) -> list[Lazy]:
+        """For a second pass, which reads lazy rows anew once it is `ready`."""
+        if not isinstance(matrix, da.Array):
+            return self.cut(matrix, sizes)
+        return read_again(self.graph, in_slabs(matrix, sizes), range(len(sizes)), ready)
+
     def _new_cut(self, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
         return cut(self.graph, matrix, sizes)
 
@@ -232,7 +266,7 @@ class Sample:
 
     def _rows_in_summary(self, p: int, m: int) -> int:
         """How many rows take as much memory as their shards' moments."""
-        block = m // self.targets.n_encoders if self.targets.directions.principal else 1
+        block = m // self._n_blocks if self._n_blocks else 1
         return self.resampling.most_shards * (p * (p + m) + m * block) // (p + m)
 
     def _reduction(self, design: Design, targets: Matrix, keep: bool) -> Reduction:
@@ -252,17 +286,18 @@ class Sample:
             (rows,) = self.rows(design.parts, targets, (n,), design.codes)
             origins = graph.call(Rows.origins, rows, *precisions)
             return graph.call(keep_rows, rows, origins, design.coding), origins, True
-        (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),))
+        n_blocks = self._n_blocks
+        sparse = not self.targets.directions.principal
+        (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),), sparse=sparse)
         origins = graph.call(Rows.origins, leading, *precisions)
-        n_blocks = self.targets.n_encoders if self.targets.directions.principal else 0
-        slabs = self.rows(design.parts, targets, self.slabs, design.codes)
-        partial = [
+        slabs = self.rows(design.parts, targets, self.slabs, design.codes, sparse)
+        parts = [
             graph.call(
                 _read_slab, rows, origins, design.coding, self.plan, self.n_cells, at, n_blocks
             )
             for rows, at in zip(slabs, spans(self.slabs), strict=True)
         ]
-        summary = graph.reduce(merge, partial, step(getitem, origins, 0))
+        summary = graph.reduce(merge, parts, step(getitem, origins, 0))
         return step(with_weight, summary), origins, False
 
 

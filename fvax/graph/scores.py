@@ -7,14 +7,15 @@ from operator import getitem
 
 import numpy as np
 
-from fvax.graph.rereading import read_again
+from fvax.graph.rereading import once_known
 from fvax.graph.sample import Design, Sample, Targets
-from fvax.graph.slabs import Matrix, in_slabs, spans
+from fvax.graph.slabs import Matrix, spans
 from fvax.graph.tasks import Lazy, attribute, step
 from fvax.kernels.directions.affine import Affine
 from fvax.kernels.directions.principal import Directions
 from fvax.kernels.directions.projection import Axes
 from fvax.kernels.inference.resampling import Halves
+from fvax.kernels.summary.rows import dense
 
 
 class ScoreTargets(Targets):
@@ -55,7 +56,7 @@ class Scores(Sample):
         resampling = replace(whole.resampling, settled=plan)
         super().__init__(whole.graph, targets, whole.weights, resampling, designs)
         self.whole, self.readouts, self.halves = whole, readouts, halves
-        self._ready = self.graph.call(_ready, readouts)
+        self._ready = once_known(self.graph, readouts)
 
     @property
     def _read_at_once(self) -> Matrix:
@@ -67,9 +68,7 @@ class Scores(Sample):
                 how = self.whole.axes[0], step(getitem, self.readouts, (..., at))
                 slabs = self.cut(self.targets.values, sizes)
                 return [self.graph.call(_scores, slab, *how) for slab in slabs]
-        if isinstance(matrix, np.ndarray):
-            return self.whole.cut(matrix, sizes)
-        return read_again(self.graph, in_slabs(matrix, sizes), range(len(sizes)), self._ready)
+        return self.whole.cut_again(matrix, sizes, self._ready)
 
     def _weights(self, sizes: tuple[int, ...]) -> Sequence[Lazy | None]:
         given = super()._weights(sizes)
@@ -79,13 +78,8 @@ class Scores(Sample):
         return [step(_judging, own, self.halves, at) for own, at in pairs]
 
 
-def _ready(_readouts: np.ndarray) -> bool:
-    """Rows that were read before the read-outs are known would wait in memory."""
-    return True
-
-
 def _scores(rows: np.ndarray, axes: Axes, readouts: np.ndarray) -> np.ndarray:
-    return Affine(axes.mean, readouts)(rows)
+    return Affine(axes.mean, readouts)(dense(rows))
 
 
 def _judging(weights: np.ndarray | None, halves: Halves, at: slice) -> np.ndarray:

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import getitem
 from typing import Any, TypeAlias
 
 import dask
 import dask.array as da
 import numpy as np
+from scipy.sparse import issparse
 
-from fvax.graph.tasks import Graph, Lazy
+from fvax.graph.tasks import Graph, Lazy, step
 
 Matrix: TypeAlias = np.ndarray | da.Array
 
 # Numbers in a slab: about 0.1 s of work.
 _SLAB = 2**23
+_SPARSE = 4  # times as many, if most are zeros
 _FAN_IN = 8
 
 
 def slab_sizes(matrices: Sequence[Matrix], width: int, least: int) -> tuple[int, ...]:
     """Rows per slab, for rows of `width` numbers: whole chunks of the widest lazy input, if any."""
     n = matrices[0].shape[0]
-    wanted = max(_SLAB // width, least)
+    wanted = max(_SLAB * (_SPARSE if any(map(issparse, matrices)) else 1) // width, least)
     lazy = [
         matrix for matrix in matrices if isinstance(matrix, da.Array) and matrix.numblocks[0] > 1
     ]
@@ -44,7 +47,10 @@ def spans(sizes: Sequence[int]) -> list[slice]:
 
 
 def cut(graph: Graph, matrix: Matrix, sizes: tuple[int, ...]) -> list[Lazy]:
-    """The matrix's leading rows, in slabs of these sizes."""
+    """The matrix's leading rows, in slabs of these sizes. Sparse ones stay so."""
+    if issparse(matrix):
+        whole = graph.constant(matrix)
+        return [step(getitem, whole, rows) for rows in spans(sizes)]
     if isinstance(matrix, np.ndarray):
         return [graph.constant(matrix[rows]) for rows in spans(sizes)]
     return graph.blocks(in_slabs(matrix, sizes))

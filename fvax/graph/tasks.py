@@ -16,7 +16,7 @@ from dask.tokenize import tokenize
 from numpy.typing import DTypeLike
 
 from fvax._version import __version__
-from fvax.graph.threads import one_blas_thread
+from fvax.graph.threads import blas_threads
 
 # A value that the graph will produce: by a task of its own, or by a step inside another.
 Lazy: TypeAlias = TaskRef | Task
@@ -64,10 +64,11 @@ class _Call:
 
     task: Task
     needs: tuple[Key, ...]
+    limited: bool
 
     def __call__(self, *values: Any) -> Any:
         # Dead directions are NaN by design, so their arithmetic is not reported.
-        with one_blas_thread(), np.errstate(invalid="ignore", divide="ignore"):
+        with blas_threads(self.limited), np.errstate(invalid="ignore", divide="ignore"):
             return self.task(dict(zip(self.needs, values, strict=True)))
 
     def __dask_tokenize__(self) -> str:
@@ -75,10 +76,10 @@ class _Call:
         return "fvax"
 
 
-def _task(key: Key, function: Callable[..., Any], *args: object) -> Task:
+def _task(key: Key, function: Callable[..., Any], *args: object, limited: bool = True) -> Task:
     inner = step(function, *args)
     needs = tuple(sorted(inner.dependencies, key=str))
-    return Task(key, _Call(inner, needs), *map(TaskRef, needs))
+    return Task(key, _Call(inner, needs, limited), *map(TaskRef, needs))
 
 
 class Graph:
@@ -92,15 +93,17 @@ class Graph:
         self._dependencies: dict[str, set[str]] = {}
         self._inputs: set[str] = set()
 
-    def call(self, function: Callable[..., Any], *args: object, name: str = "") -> Lazy:
-        """A task of its own. Lists among the arguments may hold lazy values."""
+    def call(
+        self, function: Callable[..., Any], *args: object, name: str = "", limited: bool = True
+    ) -> Lazy:
+        """A task of its own, `limited` to one BLAS thread. Lists may hold lazy values."""
         key = self._key(name or function.__name__)
-        self._tasks[key] = _task(key, function, *args)
+        self._tasks[key] = _task(key, function, *args, limited=limited)
         return TaskRef(key)
 
-    def constant(self, value: object) -> Lazy:
+    def constant(self, value: object, name: str = "constant") -> Lazy:
         """A large value, stored once however many tasks use it."""
-        key = self._key("constant")
+        key = self._key(name)
         self._tasks[key] = DataNode(key, value)
         return TaskRef(key)
 

@@ -7,6 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.tokenize import tokenize
+from scipy.sparse import csr_array
 
 from fvax.inputs.containers import DOUBLE_EPS, Matrix
 
@@ -50,23 +51,37 @@ def as_array(data: Any) -> Matrix:
     return array.astype(np.float32) if is_bfloat else array
 
 
+def n_entries(data: Any) -> float:
+    return float(np.prod(data.shape, dtype=float))
+
+
+def is_large_sparse(data: Any) -> bool:
+    """Whether this is a sparse table that is worth keeping so."""
+    return is_sparse(data) and data.ndim == 2 and n_entries(data) > _CHUNK_ENTRIES
+
+
+def by_rows(sparse: Any) -> csr_array:
+    """A copy of any library's sparse matrix, with each entry stored once."""
+    rows = csr_array(sparse.tocsr(), copy=True)
+    rows.sum_duplicates()
+    return rows
+
+
 def anndata_values(data: Any) -> Any:
-    """An AnnData's X; in lazy chunks of rows if it is on disk, or too large to make dense."""
+    """An AnnData's X; in lazy chunks of rows if it is on disk."""
     values = data.X
-    if values is None or isinstance(values, np.ndarray | da.Array):
+    if values is None or isinstance(values, np.ndarray | da.Array) or is_sparse(values):
         return values
-    if not is_sparse(values):
-        path = data.filename and Path(data.filename).resolve()
-        token = path and tokenize(str(path), path.stat().st_mtime_ns, values.shape)
-    elif np.prod(values.shape, dtype=float) > MAX_DENSE_ENTRIES:
-        values = values.tocsr(copy=True)
-        token = tokenize(values.data, values.indices, values.indptr, values.shape)
-    else:
-        return values
-    rows = _DenseRows(values, values.shape, values.dtype)
-    chunks = max(_CHUNK_ENTRIES // max(values.shape[1], 1), 1), -1
-    name = f"anndata-{token}" if token else False
-    return da.from_array(rows, chunks, name, fancy=False, meta=np.empty((0, 0), values.dtype))
+    path = data.filename and Path(data.filename).resolve()
+    return dense_rows(values, path and tokenize(str(path), path.stat().st_mtime_ns, values.shape))
+
+
+def dense_rows(matrix: Any, token: object) -> da.Array:
+    """A sparse or stored matrix, in lazy chunks of rows. `token` stands for its values."""
+    rows = _DenseRows(matrix, matrix.shape, matrix.dtype)
+    chunks = max(_CHUNK_ENTRIES // max(matrix.shape[1], 1), 1), -1
+    name = f"rows-{token}" if token else False
+    return da.from_array(rows, chunks, name, fancy=False, meta=np.empty((0, 0), matrix.dtype))
 
 
 @dataclass(frozen=True)

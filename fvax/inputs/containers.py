@@ -1,11 +1,12 @@
 """The values that the input layer hands on: made once, and not checked again."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from fvax.graph.slabs import Matrix
 
@@ -155,6 +156,15 @@ class Latent:
     columns: tuple[str, ...]  # one encoder's latent names
     encoders: dict[str, np.ndarray]  # further dimensions and their labels
     precision: float
+    sparse: csr_array | None = None  # the same values, if they came so
+
+    @property
+    def n_encoders(self) -> int:
+        return self.values.shape[1] // len(self.columns)
+
+    def taken(self, rows: np.ndarray) -> "Latent":
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return replace(self, values=self.values[rows], sparse=sparse)
 
 
 @dataclass(frozen=True)

@@ -202,7 +202,7 @@ def _complete_rows(
     subjects = study.subjects
     return replace(
         study,
-        latent=replace(study.latent, values=study.latent.values[rows]),
+        latent=study.latent.taken(rows),
         features=replace(study.features, values=study.features.values[rows], index=None),
         covariates=replace(study.covariates, values=study.covariates.values[rows]),
         weights=None if study.weights is None else study.weights[rows],

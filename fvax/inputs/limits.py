@@ -12,8 +12,8 @@ MAX_COLUMNS = 10_000
 MAX_WIDE_COLUMNS, MAX_WIDE_ROWS, MAX_WIDE_ENTRIES = 1_000_000, 20_000, 2**31
 # The levels of the widest label, of the others together, and past which one is kept as codes.
 MAX_LEVELS, MAX_OTHER_LEVELS, MANY_LEVELS = 100_000, 10_000, 256
-# The side of a latent's covariance, and the entries of all the groups' operators.
-MAX_COVARIANCE, MAX_OPERATORS = 10_000, 2**27
+# The side of a latent's covariance; the entries of all encoders', and of all groups' operators.
+MAX_COVARIANCE, MAX_COVARIANCES, MAX_OPERATORS = 10_000, 2**28, 2**27
 SAMPLES_PER_FEATURE = 10
 
 
@@ -75,12 +75,20 @@ def check_wide_games(widths: np.ndarray, n_rows: int) -> None:
         )
 
 
-def check_covariance(side: int) -> None:
-    if side > MAX_COVARIANCE:
+def check_covariance(n_rows: int, n_encoders: int, n_latent: int) -> None:
+    """Refuse directions that need the covariance of a latent of this shape, if it is too large."""
+    if (side := min(n_rows, n_latent)) > MAX_COVARIANCE:
         raise ValueError(
             f"These directions need the latent's covariance, so its rows or its columns must be at "
             f"most {MAX_COVARIANCE:,}, and the fewer are {side:,}. Pass directions='axes', or "
             "reduce the latent first."
+        )
+    if (size := side * n_latent) * n_encoders > MAX_COVARIANCES:
+        fit = MAX_COVARIANCES // size
+        raise ValueError(
+            f"These directions need the latent's covariance, in {size * n_encoders:,} numbers, and "
+            f"the limit is {MAX_COVARIANCES:,}. Pass directions='axes', or "
+            + (f"at most {fit:,} of the encoders at a time." if fit else "reduce the latent first.")
         )
 
 

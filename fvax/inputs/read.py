@@ -9,6 +9,7 @@ import numpy as np
 from fvax.inputs.containers import MISSING_CODE, Latent, Table
 from fvax.inputs.groups import resolve_groups
 from fvax.inputs.limits import check_width
+from fvax.inputs.missing import all_finite
 from fvax.inputs.names import as_column_names, positions
 from fvax.inputs.onehot import choose_coded, one_hot
 from fvax.inputs.options import Options
@@ -67,7 +68,12 @@ def read_study(
         raise ValueError("There is only 1 usable row, and a variance needs at least 2.")
     covariates = tables.get("covariates") or Table(np.empty((n, 0)), (), {}, np.empty(0))
     encoders, precision = sources["latent"].encoders, float(codes.precision.max())
-    latent = Latent(codes.values, codes.columns, encoders, precision)
+    sparse, kept = sources["latent"].sparse, loaded.given_rows.kept
+    if sparse is not None and kept is not None:
+        sparse = sparse[kept]
+    if sparse is not None and not all_finite(sparse.data):
+        sparse = None  # its dense blocks say where the gaps are
+    latent = Latent(codes.values, codes.columns, encoders, precision, sparse)
     return Study(
         latent=latent,
         features=replace(tables["features"], indicators=given.indicators, derived=given.derived),

@@ -9,14 +9,20 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.tokenize import tokenize
+from scipy.sparse import csr_array
 
 from fvax.inputs.alignment import Layout, row_orders
 from fvax.inputs.arrays import (
     MAX_DENSE_ENTRIES,
     anndata_values,
     as_array,
+    by_rows,
+    dense_rows,
+    is_large_sparse,
     is_sparse,
     is_tensor,
+    n_entries,
     precision_of,
 )
 from fvax.inputs.arrow import read_arrow
@@ -51,6 +57,7 @@ class Source:
     indicators: dict[str, Indicator] = field(default_factory=dict)
     precision: np.ndarray | float = 0.0  # where `data` is finer than the dtype that it came in
     derived: frozenset[str] = frozenset()
+    sparse: csr_array | None = None  # the values of lazy `data`, if they came so
     columns: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -216,11 +223,10 @@ def _side_by_side(blocks: list[Any]) -> Any:
 
 
 def _from_array(data: Any, role: str) -> Source:
-    if is_sparse(data) and np.prod(data.shape, dtype=float) > MAX_DENSE_ENTRIES:
-        raise ValueError(
-            f"{role} is a sparse matrix of shape {data.shape}, too large to make dense at once. "
-            "Pass it in row chunks: dask.array.from_array(x.tocsr(), chunks=(10_000, -1))."
-        )
+    if is_large_sparse(data) and (role == "latent" or n_entries(data) > MAX_DENSE_ENTRIES):
+        rows = by_rows(data)
+        lazy = dense_rows(rows, tokenize(rows))
+        return Source(lazy, role, None, precision=precision_of(data.dtype), sparse=rows)
     if isinstance(data, list | tuple):
         # NumPy would turn the numbers and the NaNs beside any text into text.
         frame = pd.DataFrame([_untorched(row) for row in data])

@@ -1,5 +1,6 @@
 """Draw stacked bars with their floor, intervals and scree line."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -70,6 +71,9 @@ def draw_stack(ax: Axes, bars: Bars, labels: Sequence[str]) -> list[tuple[Any, s
 
 
 def _fitted(name: str) -> str:
+    """A long name loses its features, and then its end."""
+    if len(name) > _LONGEST_NAME:
+        name = re.sub(r" \([^()]*\)", "", name)
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 

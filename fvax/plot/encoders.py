@@ -124,7 +124,8 @@ def _lines(bars: views.Bars, places: np.ndarray, ax: Axes | None) -> Figure:
         ax.xaxis.set_major_locator(MaxNLocator(integer=places.dtype.kind != "f"))
     else:
         columns.draw(canvas)
-    shown = np.nan_to_num([own[1] for own in curves])[:, ~bars.wild]
+    ends = [own[1] for own in curves] + [own[2].T for own in curves if own[2] is not None]
+    shown = np.nan_to_num(np.vstack(ends))[:, ~bars.wild]
     ax.set_ylim(max(shown.min(initial=0), -1) - 0.01, 1.08 * shown.max(initial=0.01) + 0.02)
     ax.yaxis.set_major_formatter(percent_ticks())
     ax.grid(axis="y", linewidth=0.4, alpha=0.5)

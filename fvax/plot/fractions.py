@@ -73,7 +73,7 @@ def fractions(
 def _venn(view: views.Fractions, labels: list[str], title: str, ax: Axes | None) -> Figure:
     notes = (*view.notes, "Areas are not to scale.")
     canvas = Canvas(
-        ax, (3.4, 3.3 if len(labels) > 2 else 2.3), (0.2, inches(labels) + 0.7, 0.7), notes
+        ax, (3.4, 3.3 if len(labels) > 2 else 2.3), (0.2, 1.1 * inches(labels) + 0.8, 0.7), notes
     )
     ax, (centres, reach) = canvas.ax, map(np.array, _VENN[len(labels)])
     styles: list[dict[str, Any]] = [

@@ -5,6 +5,7 @@ import signal
 import time
 import warnings
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -94,3 +95,22 @@ def test_the_users_own_keys_keep_their_tasks(client):
     ds = fvax.decompose(Y, x)
     held = client.persist([x, ds.share.data])
     assert_allclose(fvax.compute(ds).share, held[1].compute(), atol=1e-12)
+
+
+def test_a_plain_compute_passes_on_its_warnings(client):
+    ds = fvax.decompose(Y[:400], X[:400, [0, 0, 1]])
+    with pytest.warns(fvax.RankDeficientWarning) as caught:
+        ds.share.compute()
+        deadline = time.monotonic() + 30
+        while not caught and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
+def test_processes_raise_their_warnings_or_hand_them_back(capfd):
+    share = fvax.decompose(Y[:400], X[:400, [0, 0, 1]]).share
+    with dask.config.set(scheduler="processes", num_workers=1):
+        with pytest.warns(fvax.RankDeficientWarning):
+            fvax.compute(share)
+        assert "RankDeficientWarning" not in capfd.readouterr().err
+        share.compute()
+    assert "RankDeficientWarning" in capfd.readouterr().err

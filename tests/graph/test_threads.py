@@ -1,33 +1,82 @@
 """Tasks hold BLAS to one thread, and leave it as they found it."""
 
 import threading
+import time
+from contextlib import contextmanager
 
-from threadpoolctl import threadpool_info
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from fvax.graph.threads import _controllers, _set_threads, one_blas_thread
+import fvax
+from fvax.graph.threads import _set, blas_threads
+
+LIBRARIES = ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return {library.num_threads for library in LIBRARIES}
 
 
-def test_overlapping_tasks_share_one_limit_and_the_last_lifts_it():
-    entered, leave = threading.Event(), threading.Event()
+@pytest.fixture(autouse=True)
+def two_threads():
+    original = {library: library.num_threads for library in LIBRARIES}
+    if not all(_set(library, 2) for library in LIBRARIES):
+        pytest.skip("This BLAS cannot have two threads.")
+    yield
+    for library, count in original.items():
+        _set(library, count)
 
-    def other():
-        with one_blas_thread():
+
+@contextmanager
+def task_elsewhere():
+    """Yields a function that ends it, and gives the threads that it last had."""
+    entered, leave, seen = threading.Event(), threading.Event(), []
+
+    def task():
+        with blas_threads(limited=True):
             entered.set()
             leave.wait()
+            seen.append(threads())
 
-    original = {blas: blas.num_threads for blas in _controllers()[0].lib_controllers}
-    _set_threads(dict.fromkeys(original, 2))
-    worker = threading.Thread(target=other)
-    with one_blas_thread():
-        worker.start()
-        entered.wait()
-    during = threads()
-    leave.set()
-    worker.join()
-    after = threads()
-    _set_threads(original)
-    assert (during, after) == ({1}, {2})
+    def end():
+        leave.set()
+        worker.join()
+        return seen[0]
+
+    (worker := threading.Thread(target=task)).start()
+    entered.wait()
+    yield end
+    end()
+
+
+def test_overlapping_tasks_each_have_one_thread_and_leave_the_users():
+    with task_elsewhere() as end:
+        with blas_threads(limited=True):
+            assert threads() == {1}
+        assert end() == {1}
+    assert threads() == {2}
+
+
+def test_a_task_that_ends_inside_the_users_own_limit_leaves_none_behind():
+    with task_elsewhere() as end, threadpool_limits(1):
+        end()
+    deadline = time.monotonic() + 10
+    while threads() != {2} and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert threads() == {2}
+
+
+def test_a_users_model_keeps_the_users_threads():
+    seen = set()
+
+    class Model(LinearRegression):
+        def fit(self, x, y):
+            seen.update(threads())
+            return super().fit(x, y)
+
+    rows = np.random.default_rng(0).normal(size=(100, 4))
+    with task_elsewhere():
+        fvax.contributions(rows[:, :2], rows[:, 2:], model=Model()).compute(scheduler="sync")
+    assert seen == {2}

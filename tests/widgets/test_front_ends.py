@@ -93,7 +93,7 @@ def test_in_notebook_7_with_the_keyboard_the_table_a_narrow_pane_and_a_shutdown(
     cells = [
         EXPLORE,
         'explorer = fvax.explore(fvax.decompose(*many(), directions="axes")).wait()\nexplorer',
-        "print([label.split('_')[-2] for label in in_view(explorer)[:32]])",
+        "print(sorted(label.split('_')[-2] for label in in_view(explorer)[:32]))",
     ]
     with watched_page(chromium, width=1200) as page:
         run_notebook(page, *server, "seven.ipynb", *cells, app="notebooks")
@@ -108,7 +108,7 @@ def test_in_notebook_7_with_the_keyboard_the_table_a_narrow_pane_and_a_shutdown(
         steps.use_the_table(lots, fvax.decompose(*many(), directions="axes").compute())
         page.locator(".jp-InputPrompt").nth(2).click()
         command(page, "notebook:run-cell")
-        numbers = [label.split("_")[-2] for label in lots.rows()]
+        numbers = sorted(label.split("_")[-2] for label in lots.rows())
         expect(page.locator(".jp-OutputArea-output").last).to_contain_text(str(numbers))
         page.set_viewport_size({"width": 420, "height": 1500})
         lots.until("host.fvax.plotView.el.clientWidth < 400")

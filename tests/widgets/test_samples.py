@@ -7,9 +7,11 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from fvax_widgets.samples import Samples
 from PIL import Image
 
 import fvax
+from fvax.inputs.containers import GivenRows
 from tests.widgets.examples import HOSTILE, data, text
 
 ROWS = [f"row {i} {HOSTILE[0]}" for i in range(400)]
@@ -91,3 +93,17 @@ def test_samples_that_cannot_be_shown_are_refused_at_the_call():
             fvax.explore(*data(), samples=samples)
     with pytest.raises(TypeError, match="holds no rows"):
         fvax.explore(fvax.decompose(*data()), samples=ROWS)
+
+
+@pytest.mark.parametrize(
+    ("image", "shown"),
+    [
+        (np.uint8([[[120, 100, 80]]]), [[[120, 100, 80]]]),
+        (Image.fromarray(np.uint16([[300, 30_300, 60_300]])), [[0, 128, 255]]),
+        (Image.fromarray(np.float32([[0, 0.2, 1]])), [[0, 51, 255]]),
+    ],
+)
+def test_colours_and_deep_images_are_shown_as_they_are(image, shown):
+    (html,) = Samples([image], GivenRows(pd.RangeIndex(1), False, None)).drawn([0])
+    png = base64.b64decode(html.split("base64,")[1].split('"')[0])
+    assert np.asarray(Image.open(io.BytesIO(png))).tolist() == shown

@@ -250,7 +250,8 @@ def test_the_data_can_be_explored_along_each_kind_of_direction(explore):
         assert explorer.direction is None
         explorer.wait().direction = expected.direction.values[0]
         assert_allclose(drawn(explorer, "size"), expected.share_adj.sel(group="size"), atol=1e-6)
-        assert "Ceiling of" in text(explorer.wait(), "detail") and text(explorer, "scatter")
+        assert ("Ceiling of" in text(explorer.wait(), "detail")) == (kind != "aligned")
+        assert text(explorer, "scatter")
     explorer.directions, explorer.groups = "aligned", ["size"]
     assert_allclose(
         explorer.selection().loading, fvax.decompose(*data(), directions="aligned").loading

@@ -115,6 +115,8 @@ class Fit:
     def ceilings(self, loaded: xr.Dataset) -> xr.Dataset | None:
         """Those of the directions of the computed result."""
         directions, given = self._study.options.directions, self._study.given
+        if directions == "aligned":  # their figures are of half of the rows
+            return None
         if not self.refits:
             directions, given = "given", read_given(loaded["loading"], self._study.latent)
         try:

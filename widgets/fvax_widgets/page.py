@@ -33,6 +33,7 @@ from fvax_widgets.state import LAST_GROUP, NULL_LINES
 MOST_BYTES, MOST_VIEWS = 8e6, 1280
 
 _TOO_MANY = "there are too many sets of groups to store"
+_NO_SAMPLES = "This page has samples only of the directions that were in view when it was made."
 _NO_DETAILS = "To stay small, this page has no details of this direction in this view."
 
 
@@ -62,6 +63,7 @@ def page(work: Computations, current: Scene, samples: bool) -> str:
         "no_details": alerts(notice=[_NO_DETAILS]),
         "last_group": alerts(notice=[LAST_GROUP]),
         "samples": strips,
+        "no_samples": alerts(notice=[_NO_SAMPLES]) if samples else "",
         "state": shown(state)
         | {
             "on": [own in state.groups for own in result.groups],

@@ -129,6 +129,8 @@ def around(
         absent, reason = "computing…", "are on their way"
     elif errors:
         absent, reason = "failed", "could not be computed"
+    elif work.fit and not work.fit.refits:
+        absent, reason = "needs all groups", "need all groups, for these directions"
     notices, said = [], []
     if scene and scene.measure != state.measure:
         notices.append(f"These are {scene.measure} shares: {state.measure} ones {reason}.")

@@ -64,13 +64,18 @@ def is_image(html: str) -> bool:
 def _read(item: Any) -> str | Image.Image | np.ndarray:
     """A text, a picture, or (y, x) or (y, x, channel) intensities."""
     if isinstance(item, Image.Image):
-        return item.convert("RGBA")
+        # The modes of over 8 bits, which converting would clip.
+        if not item.mode.startswith(("I", "F")):
+            return item.convert("RGBA")
+        item = np.asarray(item)
     if hasattr(item, "shape") or isinstance(item, list):
         item = np.asarray(as_array(item))
         if item.ndim == 3 and item.shape[2] not in _CHANNELS:
             item = np.moveaxis(item, 0, 2)  # PyTorch's order
         if item.ndim == 2 or (item.ndim == 3 and item.shape[2] in _CHANNELS):
             item = item[..., 0] if item.shape[2:] == (1,) else item
+            if item.dtype == np.uint8 and item.ndim == 3:  # colours, which a scale would change
+                return Image.fromarray(item)
             return np.nan_to_num(item.astype(float), posinf=0, neginf=0)
         if item.ndim:
             raise ValueError(

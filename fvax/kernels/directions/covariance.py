@@ -10,7 +10,8 @@ from scipy.linalg.blas import dsymv
 from fvax.kernels.directions.projection import Axes
 from fvax.kernels.linalg import diagonal, reciprocal
 from fvax.kernels.summary.conditioning import Origin
-from fvax.kernels.summary.shards import KeptRows, Rows, Summary, by_encoder
+from fvax.kernels.summary.rows import Rows, by_encoder
+from fvax.kernels.summary.shards import KeptRows, Summary
 from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION, NO_VARIANCE
 
 # Past this many columns, a latent with fewer rows is held in the basis that its rows span.

@@ -7,7 +7,8 @@ from fvax.kernels.directions.covariance import Covariance
 from fvax.kernels.directions.projection import Axes
 from fvax.kernels.linalg import reciprocal, upper_root
 from fvax.kernels.summary.levels import References
-from fvax.kernels.summary.shards import Summary, by_encoder
+from fvax.kernels.summary.rows import by_encoder
+from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import SINGLE_PRECISION
 
 

@@ -45,13 +45,15 @@ def separated(
 ) -> np.ndarray:
     """Anderson's test at 5% that each (..., direction) eigenvalue differs from its neighbours.
 
-    Heavy tails or dependent rows can make its normal-theory standard error too small. It is then
-    raised to the jackknife's, from the (part, ..., direction) variances without each part.
+    Heavy tails or dependent rows can make its normal-theory standard error too small. So their
+    log ratio must also pass the jackknife's, from (part, ..., direction) variances without each.
     """
     error = (variance[..., 1:] + variance[..., :-1]) / np.sqrt(n_rows)
+    critical = np.sqrt(-2 * np.log(0.05))
+    apart = -np.diff(variance) > critical * error
     if left_out is not None:
-        error = np.fmax(error, np.diff(left_out).std(0) * np.sqrt(len(left_out) - 1))
-    apart = -np.diff(variance) > np.sqrt(-2 * np.log(0.05)) * error
+        error = np.diff(np.log(left_out)).std(0) * np.sqrt(len(left_out) - 1)
+        apart &= ~(-np.diff(np.log(variance)) <= critical * error)  # NaN beside a dead one
     apart = np.pad(apart, [(0, 0)] * (apart.ndim - 1) + [(1, 1)], constant_values=True)
     return apart[..., 1:] & apart[..., :-1] & (variance > 0)
 

@@ -8,7 +8,8 @@ import numpy as np
 from fvax.kernels.linalg import squares
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.moments import Moments
-from fvax.kernels.summary.shards import KeptRows, Summary, by_encoder
+from fvax.kernels.summary.rows import Rows, by_encoder
+from fvax.kernels.summary.shards import KeptRows, Summary
 from fvax.kernels.tolerances import NEGLIGIBLE, NO_VARIANCE, SINGLE_PRECISION
 
 _IN_CACHE = 2**15  # numbers
@@ -65,15 +66,30 @@ def along(targets: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     return turned.reshape(*targets.shape[:-1], len(loadings) * loadings.shape[2])
 
 
-def project(summary: Summary, loadings: np.ndarray, axes: Axes) -> Summary:
-    """The summary along (encoder, latent, direction) loadings; dead directions become zero."""
+def score_squares(
+    rows: Rows, origin: Origin, loadings: Sequence[np.ndarray], shard: np.ndarray, n_shards: int
+) -> np.ndarray:
+    """(shard, encoder, direction) sums of squares about the origin, along chunks of loadings."""
+    y = by_encoder(rows.shifted((Origin(np.zeros(1), 0.0), origin))[1], len(loadings[0]))
+    member = (np.arange(n_shards)[:, None] == shard).astype(float)
+    return np.concatenate([member @ np.square(y @ own) for own in loadings], axis=2).swapaxes(0, 1)
+
+
+def project(
+    summary: Summary, loadings: np.ndarray, axes: Axes, by_shard: np.ndarray | None = None
+) -> Summary:
+    """The summary along (encoder, latent, direction) loadings; dead directions become zero.
+
+    One that holds neither rows nor products among the targets needs `score_squares`, `by_shard`.
+    """
     total, shards, levels = summary.total, summary.shards, summary.levels
     if isinstance(shards, KeptRows):
         shards = replace(shards, y=along(shards.y, loadings))
         yy, levels = squares(shards.y), levels and replace(levels, y=shards.y)
     else:
-        assert summary.target_blocks is not None
-        by_shard = np.einsum("celd,eld->ced", summary.target_blocks @ loadings, loadings)
+        if by_shard is None:
+            assert summary.target_blocks is not None
+            by_shard = np.einsum("celd,eld->ced", summary.target_blocks @ loadings, loadings)
         xy = along(shards.xy, loadings)
         shards = replace(shards, xy=xy, yy=by_shard.reshape(len(by_shard), -1))
         yy, levels = shards.yy.sum(0), levels and replace(levels, y=along(levels.y, loadings))

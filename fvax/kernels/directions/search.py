@@ -11,7 +11,8 @@ from fvax.kernels.directions.projection import Axes
 from fvax.kernels.linalg import diagonal, reciprocal, squares, upper_root
 from fvax.kernels.regression import Regression, regress
 from fvax.kernels.shapley.game import Game, Players, operator_games
-from fvax.kernels.summary.shards import Summary, by_encoder
+from fvax.kernels.summary.rows import by_encoder
+from fvax.kernels.summary.shards import Summary
 from fvax.kernels.tolerances import DEPENDENT, NO_SHARE
 
 # A game's (group, coordinate, coordinate) operators, and each group's part in its labels' gain.

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from fvax.kernels.inspection.outliers import Tails, rows_to_keep
-from fvax.kernels.summary.shards import Rows
+from fvax.kernels.summary.rows import Rows
 
 SAMPLED_ROWS = 2048
 # A wider latent is folded into this many columns with random signs, which keeps shares of variance.
@@ -78,6 +79,8 @@ def trace_latent(
     width = min(scope.n_latent, _FOLDED_COLUMNS)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], first + shape[1])[first:]
     fold = signs[:, None] * ((first + np.arange(shape[1]))[:, None] % width == np.arange(width))
+    if issparse(rows.targets):
+        return _trace_sparse(rows.targets.astype(float), centre, weights, sampled, fold)
     squares, moments = np.empty((n, shape[0])), np.zeros((2, len(centre)))
     sample = np.empty((len(sampled), shape[0], width))
     step = max(_IN_CACHE // len(centre), 64)
@@ -90,6 +93,18 @@ def trace_latent(
         moments[1] += weights[run] @ np.square(y, out=y)
         squares[run] = y.reshape(len(y), *shape).sum(2)
     return LatentTrace(squares.T, moments.reshape(2, *shape), sample)
+
+
+def _trace_sparse(
+    y: csr_array, centre: np.ndarray, weights: np.ndarray, sampled: np.ndarray, fold: np.ndarray
+) -> LatentTrace:
+    """Of one encoder. Only the entries that it holds differ from those of a row of zeros."""
+    at = centre[y.indices]
+    excess = csr_array((y.data * (y.data - 2 * at), y.indices, y.indptr), y.shape)
+    moments = weights @ y - weights.sum() * centre, weights @ excess + weights.sum() * centre**2
+    squares = np.maximum(excess.sum(1) + centre @ centre, 0)
+    sample = y[sampled] @ fold - centre @ fold
+    return LatentTrace(squares[None], np.stack(moments)[:, None], sample[:, None])
 
 
 def trace_slab(

@@ -10,7 +10,8 @@ from fvax.kernels.directions.projection import Axes, along, keep_axes
 from fvax.kernels.labels.patterns import Patterns, distinct_rows
 from fvax.kernels.summary.conditioning import Conditioning, Origin
 from fvax.kernels.summary.moments import Moments
-from fvax.kernels.summary.shards import Rows, Summary, by_encoder, with_weight
+from fvax.kernels.summary.rows import Rows, by_encoder
+from fvax.kernels.summary.shards import Summary, with_weight
 
 MAX_CELLS = 1_000_000
 # Rows are shifted, summed and squared in runs of about this many numbers, to stay in cache.

@@ -13,7 +13,7 @@ from fvax.kernels.ordered.estimators import Estimator, Predictor, fit_model
 from fvax.kernels.ordered.scores import Experiment, Scored, Truth
 from fvax.kernels.ridge.preparation import prepare
 from fvax.kernels.summary.levels import References
-from fvax.kernels.summary.shards import Rows
+from fvax.kernels.summary.rows import Rows
 from fvax.kernels.tolerances import DEPENDENT, NO_SHARE
 
 # Shuffled copies are predicted together, up to about this many numbers: each call has a price.

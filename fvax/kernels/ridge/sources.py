@@ -7,7 +7,8 @@ import numpy as np
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.linalg import diagonal, pivoted_root, reciprocal, solve_lower, squares
 from fvax.kernels.summary.conditioning import Conditioning, Origin
-from fvax.kernels.summary.shards import KeptRows, Rows, Summary
+from fvax.kernels.summary.rows import Rows
+from fvax.kernels.summary.shards import KeptRows, Summary
 from fvax.kernels.tolerances import EXHAUSTED
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fvax.kernels.linalg import squares
 from fvax.kernels.shapley.precedence import Precedence
 
-MAX_STORED = 2**23
+MAX_STORED, MAX_STORED_IN_ALL = 2**23, 2**25  # numbers, of one fit and of all
 _BATCH = 2**13  # coalitions
 
 
@@ -21,9 +21,11 @@ class Coalitions:
     whole: bool
 
     @classmethod
-    def stored(cls, n_groups: int, n_directions: int, exact: bool) -> "Coalitions":
+    def stored(cls, n_groups: int, n_directions: int, exact: bool, n_fits: int = 1) -> "Coalitions":
+        """A result has a fit for each encoder and level."""
+        small = 2**n_groups * n_directions <= min(MAX_STORED, MAX_STORED_IN_ALL // n_fits)
         # With three groups or fewer, the margins are all the sets.
-        return cls(n_groups, n_groups <= 3 or (exact and 2**n_groups * n_directions <= MAX_STORED))
+        return cls(n_groups, n_groups <= 3 or (exact and small))
 
     def __len__(self) -> int:
         return 2**self.n_groups if self.whole else 2 * self.n_groups + 2

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fvax.kernels.linalg import squares
 
@@ -22,11 +24,12 @@ class Moments:
     weight_squares: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray) -> "Moments":
+    def of(cls, x: np.ndarray, y: Any) -> "Moments":
         """From (n, k) and (n, m) rows that are already multiplied by their root weights."""
         weights = x[:, 0] ** 2
         count = np.asarray(np.count_nonzero(weights), float)
-        return cls(x.T @ x, x.T @ y, squares(y), count, weights @ weights)
+        yy = np.bincount(y.indices, y.data**2, y.shape[1]) if issparse(y) else squares(y)
+        return cls(x.T @ x, x.T @ y, yy, count, weights @ weights)
 
     def map(self, function: Callable[..., np.ndarray], *others: "Moments") -> "Moments":
         """Apply `function` field by field."""

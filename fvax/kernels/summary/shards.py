@@ -4,13 +4,12 @@ A summary holds the rows themselves while they are smaller than their shards' mo
 moments after that. All that follows it is independent of the number of rows.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fvax.kernels.absorption import Gram
 from fvax.kernels.linalg import squares
@@ -23,62 +22,14 @@ from fvax.kernels.summary.conditioning import (
 )
 from fvax.kernels.summary.levels import Coding, LevelSums, References
 from fvax.kernels.summary.moments import Moments
+from fvax.kernels.summary.rows import Rows, by_encoder, take_rows
 
-# So many rows serve for rough means, and for a look at the design.
-LEADING_ROWS = 2000
 # Rows are gathered, shifted and multiplied in slabs of about this many numbers, to stay in cache.
 _SLAB = 2**18
+_SPARSE_SLABS = 16
 _TABLE = 2**22
 # With fewer, adding up the shards of a set is slower than multiplying its rows.
 _ROWS_PER_SHARD = 8
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows as they were given: (n, .) design columns in parts, targets, and weights."""
-
-    design: Sequence[np.ndarray]
-    targets: np.ndarray
-    weights: np.ndarray | None
-    codes: Sequence[np.ndarray] = ()  # (n, .) in parts, of the labels that have no columns
-
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def origins(self, x_precision: np.ndarray, y_precision: float) -> tuple[Origin, Origin]:
-        """The origins of the design, intercept first, and of the targets."""
-        usable = self.weights is not None and self.weights.any()
-        weights = np.asarray(self.weights) if usable else np.ones(len(self))
-        *x, y = (weights / weights.sum() @ part for part in (*self.design, self.targets))
-        return Origin(np.concatenate([[0], *x]), np.append(0, x_precision)), Origin(y, y_precision)
-
-    @property
-    def by_column(self) -> bool:
-        """Whether the widest part lies column by column in memory, as a frame's values do."""
-        return _by_column(max((*self.design, self.targets), key=np.size))
-
-    def taken(self, order: np.ndarray) -> "Rows":
-        *design, targets = (_take(part, order) for part in (*self.design, self.targets))
-        return Rows(design, targets, None if self.weights is None else self.weights[order])
-
-    def shifted(
-        self,
-        origins: tuple[Origin, Origin],
-        at: slice = slice(None),
-        layout: Literal["C", "F"] = "C",
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
-        y = np.subtract(self.targets[at], origins[1].shift, order=layout)
-        x = np.empty((len(y), len(origins[0].shift)), order=layout)
-        x[:, 0], start = 1, 1
-        for part in self.design:
-            columns = slice(start, start := start + part.shape[1])
-            np.subtract(part[at], origins[0].shift[columns], out=x[:, columns])
-        if self.weights is not None:
-            root = np.sqrt(self.weights[at])[:, None]
-            x *= root
-            y *= root
-        return x, y
 
 
 @dataclass(frozen=True)
@@ -130,7 +81,7 @@ class Summary:
         if isinstance(self.shards, Moments):
             return self.shards.map(partial(_sum_of, shards=np.flatnonzero(chosen)))
         rows = np.flatnonzero(chosen[self.shards.shard])
-        return Moments.of(_take(self.shards.x, rows), _take(self.shards.y, rows))
+        return Moments.of(take_rows(self.shards.x, rows), take_rows(self.shards.y, rows))
 
     def target_products(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `xy` and `yy` of that subset, without the cost of its `xx`."""
@@ -141,8 +92,8 @@ class Summary:
             shards = np.flatnonzero(chosen)
             return _sum_of(self.shards.xy, shards), _sum_of(self.shards.yy, shards)
         rows = np.flatnonzero(chosen[self.shards.shard])
-        y = _take(self.shards.y, rows)
-        return _take(self.shards.x, rows).T @ y, squares(y)
+        y = take_rows(self.shards.y, rows)
+        return take_rows(self.shards.x, rows).T @ y, squares(y)
 
     def gram(self, chosen: np.ndarray | None = None) -> Gram:
         """The products among the basis and the levels, over these shards or all."""
@@ -223,7 +174,7 @@ def accumulate(
     strong = strong_columns(gram, conditioning.noise)
     if len(strong) == len(gram) and not coding.sizes:
         return _of_shards(shards, conditioning, blocks, None, cells)
-    x, y = rows.shifted(origins)
+    x, y = (rows.dense() if coding.sizes else rows).shifted(origins)
     if len(strong) < len(gram):
         x, conditioning = complete(x, strong, gram[np.ix_(strong, strong)], conditioning)
         if x.shape[1] == len(strong):
@@ -275,27 +226,6 @@ def with_weight(summary: Summary | None) -> Summary:
     return summary
 
 
-def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
-    """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
-    return targets.reshape(*targets.shape[:-1], n_encoders, -1).swapaxes(-2, -3)
-
-
-def _by_column(matrix: np.ndarray) -> bool:
-    return matrix.strides[0] < matrix.strides[1]
-
-
-def _take(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`matrix[rows]`, in the same layout. `take` is faster, but first makes a contiguous copy."""
-    if matrix.flags.c_contiguous:
-        return matrix.take(rows, axis=0)
-    if not _by_column(matrix) or len(rows) < len(matrix) // 2:
-        return matrix[rows]
-    taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype, "F")
-    for column, out in zip(matrix.T, taken.T, strict=True):
-        column.take(rows, out=out, mode="clip")
-    return taken
-
-
 def _sum_of(sums: np.ndarray, shards: np.ndarray) -> np.ndarray:
     total = np.zeros(sums.shape[1:])
     for shard in shards:
@@ -328,6 +258,8 @@ def _sums(
     blocks = np.zeros((sets.n_shards, n_blocks, side, side)) if n_blocks else None
     keys = sets.both.astype(np.min_scalar_type(sets.n_shards * sets.n_cells))
     order, slab = np.argsort(keys, kind="stable"), max(_SLAB // (p + m), 2 * p, 512)
+    if issparse(rows.targets):
+        slab *= _SPARSE_SLABS
     # Picking scattered rows out of columns would read them all again for each shard.
     if by_column := rows.by_column:
         rows = rows.taken(order)

@@ -39,7 +39,7 @@ async function show(drawn = false) {
 
   const at = scene.bars.labels.indexOf(state.direction);
   const detail = at < 0 ? panels.detail : filled(details, at) || page.no_details + panels.detail;
-  const samples = Object.hasOwn(page.samples, state.direction) && at >= 0 ? page.samples[state.direction] : "";
+  const samples = at < 0 ? "" : Object.hasOwn(page.samples, state.direction) ? page.samples[state.direction] : page.no_samples;
   for (const [name, html] of Object.entries({ ...panels, detail, samples, refusal: "" })) {
     if (part(name).written !== html) part(name).innerHTML = part(name).written = html;
   }
