@@ -121,3 +121,14 @@ def test_leave_one_out_is_refused_before_any_split_is_made():
     rows = np.random.default_rng(0).normal(size=(400_000, 2))
     with pytest.raises(ValueError, match="between 1 and 1,000 folds"):
         fvax.decompose(rows[:, 0], rows[:, 1], cv=Unsplit())
+
+
+def test_a_second_pass_in_single_precision_keeps_weak_and_dead_directions(monkeypatch):
+    _, x, rng = study()
+    y = (x.values + rng.normal(size=x.shape) / 2) * [1, 1e-2, 1e-4] @ rng.normal(size=(3, 5))
+    y = y.astype(np.float32)
+    expected = fvax.decompose(y, x).compute()
+    monkeypatch.setattr(wide, "_MOST_HELD", 0)
+    found = fvax.decompose(y, x).compute()
+    assert np.isnan(found.r2).values.tolist() == [False] * 3 + [True] * 2
+    xr.testing.assert_allclose(found[["r2", "r2_cv"]], expected[["r2", "r2_cv"]], atol=1e-6)

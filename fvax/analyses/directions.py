@@ -5,6 +5,7 @@ Their figures come from a second reading of the rows, and the totals from the fi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import getitem
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from fvax.inputs import Bank, Study
 from fvax.inputs.limits import MAX_COLUMNS, check_covariance, check_operators
 from fvax.kernels.directions import search
 from fvax.kernels.directions.covariance import dimensions
-from fvax.kernels.directions.principal import Directions, principal_loadings
+from fvax.kernels.directions.principal import Directions, spectrum
 from fvax.kernels.directions.projection import keep_axes
 from fvax.kernels.directions.readouts import Readouts
 from fvax.kernels.inference.resampling import Halves
@@ -82,7 +83,7 @@ def open_listed(
     spread = covariances(whole, axes, halves, rough=directions.principal)
     if directions.principal:
         # The scores' own principal directions then take out the rounding of this first guess.
-        guess = graph.call(principal_loadings, spread.whole, axes, directions.count)
+        guess = step(getitem, graph.call(spectrum, spread.whole, axes, directions.count), 1)
         return Listed(Scores(whole, targets, designs, guess, None), {}, spread.whole)
     if study.given is not None:
         found = graph.constant(search.Found(study.given.loadings))

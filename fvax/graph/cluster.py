@@ -44,12 +44,15 @@ def _follow(client: Client, futures: list, report: Report) -> None:
             seen |= pending
         return sum(task.state in ("memory", "released", "erred") for task in seen), len(seen)
 
+    total = 0
     while not any(future.status in ("error", "cancelled") for future in futures):
         try:
             wait(futures, timeout=_POLL)
-            return
         except TimeoutError:
-            report(*client.run_on_scheduler(count, [future.key for future in futures]))
+            done, total = client.run_on_scheduler(count, [future.key for future in futures])
+            report(done, max(total, 1))  # none, until the scheduler has the graph
+        else:
+            return report(total, total) if total else None
 
 
 def _send_large_arrays(client: Client, graph: dict, changed: Collection) -> tuple[dict, dict, list]:

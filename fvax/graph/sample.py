@@ -8,13 +8,14 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from scipy.sparse import issparse
 
 from fvax.graph.planning import Resampling, settle
 from fvax.graph.rereading import once_known, read_again
 from fvax.graph.slabs import Matrix, cut, even_chunks, in_slabs, slab_sizes, spans
 from fvax.graph.tasks import Graph, Lazy, Value, attribute, step
 from fvax.kernels.directions import covariance
-from fvax.kernels.directions.principal import Directions, principal_loadings
+from fvax.kernels.directions.principal import Directions, spectrum
 from fvax.kernels.directions.projection import Axes, keep_axes, project, weighted_total
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
@@ -130,6 +131,7 @@ class Sample:
         # each encoder's covariance and each chunk's (encoder, latent, direction) loadings.
         self.first: list[Reduction] = []
         self.covariances: Lazy | None = None
+        self.spectrum: Lazy | None = None
         self.loadings: list[Lazy] = []
         self._reductions: dict[tuple[int, int, bool], tuple[Design, Reduction]] = {}
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[Matrix, list[Lazy]]] = {}
@@ -179,7 +181,8 @@ class Sample:
             if not self.loadings:
                 self.covariances = self._covariances(reduced[0])
                 count = targets.directions.count
-                fitted = graph.call(principal_loadings, self.covariances, axes, count)
+                self.spectrum = graph.call(spectrum, self.covariances, axes, count)
+                fitted = step(getitem, self.spectrum, 1)
                 self.loadings = [step(getitem, fitted, (..., at)) for at in targets.chunks]
             squares = None if reduced[0].kept else self._squares
             wholes = self.each(project, summary, self.loadings, axes, squares)
@@ -286,16 +289,18 @@ class Sample:
             (rows,) = self.rows(design.parts, targets, (n,), design.codes)
             origins = graph.call(Rows.origins, rows, *precisions)
             return graph.call(keep_rows, rows, origins, design.coding), origins, True
-        n_blocks = self._n_blocks
-        sparse = not self.targets.directions.principal
+        n_blocks, sizes = self._n_blocks, self.slabs
+        if sparse := issparse(targets) and not (self.targets.directions.principal or design.codes):
+            width = len(design.precision) + 1 + targets.size // n  # it counts the entries held
+            sizes = slab_sizes([*design.parts, targets], width, max(sizes))
         (leading,) = self.rows(design.parts, targets, (min(n, LEADING_ROWS),), sparse=sparse)
         origins = graph.call(Rows.origins, leading, *precisions)
-        slabs = self.rows(design.parts, targets, self.slabs, design.codes, sparse)
+        slabs = self.rows(design.parts, targets, sizes, design.codes, sparse)
         parts = [
             graph.call(
                 _read_slab, rows, origins, design.coding, self.plan, self.n_cells, at, n_blocks
             )
-            for rows, at in zip(slabs, spans(self.slabs), strict=True)
+            for rows, at in zip(slabs, spans(sizes), strict=True)
         ]
         summary = graph.reduce(merge, parts, step(getitem, origins, 0))
         return step(with_weight, summary), origins, False

@@ -16,14 +16,13 @@ Matrix: TypeAlias = np.ndarray | da.Array
 
 # Numbers in a slab: about 0.1 s of work.
 _SLAB = 2**23
-_SPARSE = 4  # times as many, if most are zeros
 _FAN_IN = 8
 
 
 def slab_sizes(matrices: Sequence[Matrix], width: int, least: int) -> tuple[int, ...]:
     """Rows per slab, for rows of `width` numbers: whole chunks of the widest lazy input, if any."""
     n = matrices[0].shape[0]
-    wanted = max(_SLAB * (_SPARSE if any(map(issparse, matrices)) else 1) // width, least)
+    wanted = max(_SLAB // width, least)
     lazy = [
         matrix for matrix in matrices if isinstance(matrix, da.Array) and matrix.numblocks[0] > 1
     ]

@@ -13,7 +13,7 @@ from fvax.graph.planning import Resampling
 from fvax.graph.sample import Reduction, Sample
 from fvax.graph.slabs import spans
 from fvax.graph.tasks import Lazy, step
-from fvax.kernels.directions.projection import score_squares
+from fvax.kernels.directions.projection import score_squares, with_exact_total
 from fvax.kernels.inference.resampling import Plan
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.rows import Rows
@@ -40,16 +40,19 @@ class WideSample(Sample):
     @cached_property
     def _squares(self) -> list[Lazy]:
         graph, sizes = self.graph, self.slabs
-        slabs = self.rows((), self.targets.values, sizes, again=self.loadings[0])
-        how = target_origin(self), self.loadings, self.plan
+        slabs = self.rows((), self.targets.values, sizes, again=self.spectrum)
+        origin = target_origin(self)
+        how = origin, step(getitem, self.spectrum, 1), self.plan
         pairs = zip(slabs, spans(sizes), strict=True)
         parts = [graph.call(_slab_squares, rows, *how, at) for rows, at in pairs]
-        total = graph.reduce(add, parts)
+        total = graph.call(
+            with_exact_total, graph.reduce(add, parts), origin, self.axes[0], self.spectrum
+        )
         return [step(getitem, total, (..., at)) for at in self.targets.chunks]
 
 
 def _slab_squares(
-    rows: Rows, origin: Origin, loadings: list[np.ndarray], plan: Plan, at: slice
+    rows: Rows, origin: Origin, loadings: np.ndarray, plan: Plan, at: slice
 ) -> np.ndarray:
     shard = plan.shards(at.start, at.stop)
     return score_squares(rows, origin, loadings, shard, plan.n_shards)

@@ -39,7 +39,7 @@ def labels(names: Sequence[str] | np.ndarray) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def group_coords(groups: Sequence[str], colors: Sequence[int] | None = None) -> dict[str, Any]:
+def group_coords(groups: Sequence[str], colors: np.ndarray | None = None) -> dict[str, Any]:
     return {
         "group": labels(groups),
         "group_key": ("group", labels(groups)),

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import contextmanager
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -68,15 +69,16 @@ def test_a_task_that_ends_inside_the_users_own_limit_leaves_none_behind():
     assert threads() == {2}
 
 
+class Model(LinearRegression):
+    seen: ClassVar = set()
+
+    def fit(self, x, y):
+        self.seen.update(threads())
+        return super().fit(x, y)
+
+
 def test_a_users_model_keeps_the_users_threads():
-    seen = set()
-
-    class Model(LinearRegression):
-        def fit(self, x, y):
-            seen.update(threads())
-            return super().fit(x, y)
-
     rows = np.random.default_rng(0).normal(size=(100, 4))
     with task_elsewhere():
         fvax.contributions(rows[:, :2], rows[:, 2:], model=Model()).compute(scheduler="sync")
-    assert seen == {2}
+    assert Model.seen == {2}

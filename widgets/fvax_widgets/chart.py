@@ -56,7 +56,6 @@ def _frame(name: str, height: int) -> Any:
         sizing_mode="stretch_width",
         x_range=models.Range1d(start=0, end=1),
         y_range=models.Range1d(start=0, end=1),
-        tools="",
         toolbar_location=None,
         background_fill_color=None,
         border_fill_color=None,
@@ -77,6 +76,7 @@ def _frame(name: str, height: int) -> Any:
             axis_label_text_font_size="11px",
             axis_label_text_font_style="normal",
         )
+    plot.toolbar.tools = []
     return plot
 
 

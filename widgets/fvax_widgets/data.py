@@ -159,7 +159,7 @@ class Fit:
     def rows(self, sample: xr.Dataset) -> ScatterRows:
         """Label the computed `sample`."""
         study, used, columns = self._study, sample["weight"].values > 0, self.data.columns
-        shape = (used.sum(), *map(len, study.latent.encoders.values()), -1)
+        shape = (int(used.sum()), *map(len, study.latent.encoders.values()), -1)
         return ScatterRows(
             np.moveaxis(sample["latent"].values[used].reshape(shape), 0, -2),
             dict(zip(columns, sample["raw"].values[used].T, strict=True)),

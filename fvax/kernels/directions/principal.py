@@ -34,10 +34,15 @@ class Directions:
         return cls(tuple(f"PC{i}" for i in range(count)[:listed]), count, True)
 
 
-def principal_loadings(covariances: list[Covariance], axes: Axes, count: int) -> np.ndarray:
-    """(encoder, latent, direction) by falling variance, for the columns in their own units."""
-    vectors = np.stack([own.leading(count)[1] for own in covariances])
-    return with_fixed_signs(vectors) * axes.scale[..., None]
+def spectrum(
+    covariances: list[Covariance], axes: Axes, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Falling (encoder, direction) variances, and (encoder, latent, direction) loadings.
+
+    The loadings are for the columns in their own units.
+    """
+    values, vectors = map(np.stack, zip(*(own.leading(count) for own in covariances), strict=True))
+    return values, with_fixed_signs(vectors) * axes.scale[..., None]
 
 
 def separated(

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
-from fvax.kernels.linalg import squares
+from fvax.kernels.linalg import reciprocal, squares
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.moments import Moments
 from fvax.kernels.summary.rows import Rows, by_encoder
@@ -62,17 +63,29 @@ class Axes:
 
 def along(targets: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """(..., row, encoder * latent) -> (..., row, encoder * direction)."""
-    turned = (by_encoder(targets, len(loadings)) @ loadings).swapaxes(-2, -3)
+    stacked = targets.reshape(prod(targets.shape[:-1]), targets.shape[-1])
+    turned = (by_encoder(stacked, len(loadings)) @ loadings).swapaxes(-2, -3)
     return turned.reshape(*targets.shape[:-1], len(loadings) * loadings.shape[2])
 
 
 def score_squares(
-    rows: Rows, origin: Origin, loadings: Sequence[np.ndarray], shard: np.ndarray, n_shards: int
+    rows: Rows, origin: Origin, loadings: np.ndarray, shard: np.ndarray, n_shards: int
 ) -> np.ndarray:
-    """(shard, encoder, direction) sums of squares about the origin, along chunks of loadings."""
-    y = by_encoder(rows.shifted((Origin(np.zeros(1), 0.0), origin))[1], len(loadings[0]))
+    """(shard, encoder, direction) sums of squares about the origin, in the rows' own precision."""
+    dtype = rows.targets.dtype if rows.targets.dtype == np.float32 else float
+    y = rows.shifted((Origin(np.zeros(1), 0.0), origin))[1].astype(dtype, copy=False)
+    scores = by_encoder(y, len(loadings)) @ loadings.astype(dtype, copy=False)
     member = (np.arange(n_shards)[:, None] == shard).astype(float)
-    return np.concatenate([member @ np.square(y @ own) for own in loadings], axis=2).swapaxes(0, 1)
+    return (member @ np.square(scores, dtype=float)).swapaxes(0, 1)
+
+
+def with_exact_total(
+    by_shard: np.ndarray, origin: Origin, axes: Axes, spectrum: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """All the rows' `score_squares`, scaled to the totals that the covariance gives."""
+    (variance, loadings), found = spectrum, by_shard.sum(0)
+    offset = ((axes.mean - origin.shift.reshape(axes.mean.shape))[:, None] @ loadings)[:, 0]
+    return by_shard * (axes.weight * (variance + offset**2) * reciprocal(found, found > 0))
 
 
 def project(

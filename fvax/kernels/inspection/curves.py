@@ -82,7 +82,7 @@ def _gain(
     variance = 2 * (np.bincount(bin_of, own) ** 2 - np.bincount(bin_of, own**2))
     size, shared = np.bincount(bin_of, sizes), np.bincount(bin_of) > 1
     scale = size[shared] / (size**2 - np.bincount(bin_of, sizes**2))[shared]
-    return scale @ products[shared], np.sqrt(scale**2 @ variance[shared])
+    return scale @ products[shared], float(np.sqrt(scale**2 @ variance[shared]))
 
 
 def _sum_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A slab of rows as the inputs hold them, and the same in double precision about an origin."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from fvax.kernels.summary.conditioning import Origin
 
 # So many rows serve for rough means, and for a look at the design.
 LEADING_ROWS = 2000
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,6 @@ class Rows:
 
     def __len__(self) -> int:
         return self.targets.shape[0]
-
-    def dense(self) -> "Rows":
-        return replace(self, targets=dense(self.targets))
 
     def origins(self, x_precision: np.ndarray, y_precision: float) -> tuple[Origin, Origin]:
         """The origins of the design, intercept first, and of the targets."""
@@ -51,11 +49,11 @@ class Rows:
     def shifted(
         self,
         origins: tuple[Origin, Origin],
-        at: slice = slice(None),
+        at: slice = _ALL,
         layout: Literal["C", "F"] = "C",
     ) -> tuple[np.ndarray, np.ndarray]:
         """Float64 (n, p) design and (n, m) target rows, shifted and times their root weights."""
-        y = _less(self.targets[at], origins[1].shift, layout)
+        y = _less(self.targets if at == _ALL else self.targets[at], origins[1].shift, layout)
         x = np.empty((y.shape[0], len(origins[0].shift)), order=layout)
         x[:, 0], start = 1, 1
         for part in self.design:

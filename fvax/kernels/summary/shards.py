@@ -174,7 +174,7 @@ def accumulate(
     strong = strong_columns(gram, conditioning.noise)
     if len(strong) == len(gram) and not coding.sizes:
         return _of_shards(shards, conditioning, blocks, None, cells)
-    x, y = (rows.dense() if coding.sizes else rows).shifted(origins)
+    x, y = rows.shifted(origins)
     if len(strong) < len(gram):
         x, conditioning = complete(x, strong, gram[np.ix_(strong, strong)], conditioning)
         if x.shape[1] == len(strong):
