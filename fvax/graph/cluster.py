@@ -52,7 +52,9 @@ def _follow(client: Client, futures: list, report: Report) -> None:
             done, total = client.run_on_scheduler(count, [future.key for future in futures])
             report(done, max(total, 1))  # none, until the scheduler has the graph
         else:
-            return report(total, total) if total else None
+            break
+    if total:
+        report(total, total)
 
 
 def _send_large_arrays(client: Client, graph: dict, changed: Collection) -> tuple[dict, dict, list]:

@@ -162,7 +162,7 @@ class Explorer(w.VBox, State):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """The live widget, and a picture for readers of the saved notebook."""
-        bundle = super()._repr_mimebundle_(**options) or {}
+        bundle = showing.live(self)
         if png := self._picture():
             bundle["image/png"] = base64.b64encode(png).decode()
         return bundle
@@ -170,7 +170,7 @@ class Explorer(w.VBox, State):
     def _ipython_display_(self) -> None:
         self._resume()
         self._work.wait(_GRACE)
-        display(super()._repr_mimebundle_(), raw=True)
+        display(showing.live(self), raw=True)
         with self._lock:
             png = self._picture()
             handle = display(showing.still(png, self._chart.still), raw=True, display_id=True)

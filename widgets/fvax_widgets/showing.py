@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakMethod
 
 from IPython import get_ipython
+from ipywidgets import Widget
 from matplotlib.figure import Figure
 
 from fvax_widgets.markup import png_address
@@ -28,6 +29,12 @@ def picture(figure: Figure) -> bytes:
 def image(png: bytes) -> str:
     words = "Stacked bars of what each group explains"
     return f'<img alt="{words}" style="max-width:100%" src="{png_address(png)}">'
+
+
+def live(widget: Widget) -> dict[str, Any]:
+    """The output that shows a widget. ipywidgets 7 has no method that gives it."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"text/plain": repr(widget), "application/vnd.jupyter.widget-view+json": view}
 
 
 def still(png: bytes | None, style: str) -> dict[str, Any]:
