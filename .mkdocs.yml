@@ -13,6 +13,10 @@ validation:
 
 nav:
   - Which function do I need?: index.md
+  - Worked studies:
+      - A model's layers and dictionaries: guide-models.md
+      - Single cells with donors: guide-cells.md
+      - An encoding model: guide-encoding.md
   - Guide:
       - Inputs: inputs.md
       - Reading a budget: budget.md

@@ -11,6 +11,7 @@ import xarray as xr
 
 import fvax
 from fvax import views
+from fvax.results.opening import open_result
 from tests import oracles
 
 # Zarr notes which of xarray's defaults are not yet in its standard.
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*Zarr (format 3|V3) specificati
 
 # `schema_1()` as version 0.1.0 saved it. Never write it again: it stands for users' old files.
 SCHEMA_1 = Path(__file__).parent / "data" / "schema-1.nc"
+# Likewise, these of the `KINDS` in schema 2.
+SCHEMA_2 = ("intervals", "aligned", "ladder", "ceilings", "contributions")
 
 GROUPS = {"größe": "size / shape", "width": "size / shape", "hue": "色", "kind": "label"}
 CURVES = {"levels": (1, 2), "interactions": [("width", "hue")]}
@@ -54,6 +57,7 @@ KINDS = {
         subjects=np.arange(300) // 3,
         shapley="sampled",
     ),
+    "aligned": lambda: fvax.decompose(CODES, FEATURES, GROUPS, directions="aligned"),
     "ladder": lambda: fvax.ladder(CODES, FEATURES, GROUPS, **CURVES),
     "ceilings": lambda: fvax.ceilings(CODES, FEATURES, GROUPS, bins=3),
     "contributions": lambda: fvax.contributions(CODES, FEATURES, GROUPS, method="permute_below"),
@@ -139,7 +143,7 @@ def test_a_reopened_result_gives_the_same_answers(kind, suffix, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_selection_of_a_reopened_result_is_read_drawn_and_explored(kind, tmp_path):
     ds = computed(kind)
-    first, _, last = ds.direction.values
+    first, *_, last = ds.direction.values
     with xr.open_dataset(saved(ds, tmp_path, ".nc"), chunks={}) as lazy:
         one, two = lazy.sel(direction=last), lazy.compute().sel(direction=[last, first])
         np.testing.assert_equal(answers(one), answers(ds.sel(direction=[last])))
@@ -178,6 +182,21 @@ def test_a_file_of_schema_1_opens_plots_and_explores(tmp_path):
     explorer = fvax.explore(old)
     assert "size / shape" in explorer.to_html(tmp_path / "page.html").read_text(encoding="utf-8")
     explorer.close()
+
+
+@pytest.mark.parametrize("kind", SCHEMA_2)
+def test_a_file_of_schema_2_opens_whole_and_is_read_drawn_and_explored(kind):
+    old = xr.load_dataset(SCHEMA_1.with_name(f"schema-2-{kind}.nc"))
+    assert old.attrs["fvax_schema"] == 2
+    opened = open_result(old)
+    assert set(old.variables) <= set(opened.variables)
+    name = {"ceilings": "ceiling", "contributions": "score"}.get(kind, "share")
+    np.testing.assert_allclose(opened[name], computed(kind)[name], atol=1e-6)
+    assert answers(old).keys() == answers(computed(kind)).keys()
+    draw_and_explore(old)
+    if "coefficient" in old:
+        scores = fvax.transform(old, CODES)
+        np.testing.assert_allclose(scores, fvax.transform(computed(kind), CODES), atol=1e-6)
 
 
 READERS = {

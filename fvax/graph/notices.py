@@ -17,7 +17,8 @@ _IMPORT = uuid4().hex
 
 def notice(graph: Graph, check: Callable[..., Warning | None], *args: object) -> Lazy:
     """A task that raises what `check` finds. In another process it may return that instead."""
-    where = _process(), CallSite.current(), graph.constant(False, _COLLECTED)
+    # Dask would fuse a task with its only input, and leave `collecting` nothing to replace.
+    where = _process(), graph.constant(CallSite.current()), graph.constant(False, _COLLECTED)
     return graph.call(_announce, *where, check, *args, name=_NAME)
 
 

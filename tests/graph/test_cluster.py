@@ -114,3 +114,8 @@ def test_processes_raise_their_warnings_or_hand_them_back(capfd):
         assert "RankDeficientWarning" not in capfd.readouterr().err
         share.compute()
     assert "RankDeficientWarning" in capfd.readouterr().err
+
+
+def test_a_variable_whose_check_needs_no_task_computes_alone():
+    ceiling = fvax.ceilings(Y[:400], X[:400, :1] > 0, directions="axes").ceiling_adj
+    assert_allclose(fvax.compute(ceiling), ceiling.compute())

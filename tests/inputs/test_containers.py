@@ -89,9 +89,8 @@ def test_arrays_of_other_libraries(latent):
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "large", "backed"])
 def test_an_anndata_keeps_its_names(form, tmp_path, monkeypatch):
-    if form == "large":
-        monkeypatch.setattr("fvax.inputs.arrays.MAX_DENSE_ENTRIES", 10)
-    monkeypatch.setattr("fvax.inputs.arrays._CHUNK_ENTRIES", 100)
+    if form != "sparse":
+        monkeypatch.setattr("fvax.inputs.arrays._CHUNK_ENTRIES", 100)
     with h5py.File(path := tmp_path / "cells.h5", "w") as file:
         stored = {"dense": Z, "backed": file.create_dataset("X", data=Z)}
         data = Annotated(stored.get(form, scipy.sparse.csc_matrix(Z)), path)
