@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fvax.kernels.linalg import reciprocal, squares
+from fvax.kernels.linalg import reciprocal, squares, svd
 from fvax.kernels.regression import Regression, unit_features
 from fvax.kernels.tolerances import AGREEMENT, DEPENDENT
 
@@ -14,7 +14,7 @@ def relative_weights(fit: Regression) -> np.ndarray:
     """(direction, feature) weights, which sum to the R² that the features add to the covariates."""
     if fit.regular:
         return weights_from_correlations(correlation_matrix(fit), semipartial_correlations(fit))
-    left, singular, right = np.linalg.svd(unit_features(fit), full_matrices=False)
+    left, singular, right = svd(unit_features(fit))
     return _weights(right.T, singular, left.T @ fit.y)
 
 

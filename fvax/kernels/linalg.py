@@ -5,6 +5,7 @@ NumPy alone. It has no triangular solver, hence the two here.
 """
 
 import numpy as np
+import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
 from fvax.kernels.tolerances import DEPENDENT_AFTER_ELIMINATION
@@ -138,6 +139,16 @@ def whitener(gram: np.ndarray, tied: int = 0) -> tuple[np.ndarray, np.ndarray | 
     return whole, free + live.sum(1)
 
 
+def svd(stack: np.ndarray, full: bool = False) -> tuple[np.ndarray, ...]:
+    """NumPy's. Its method can fail where many singular values are equal, as among indicators."""
+    try:
+        return np.linalg.svd(stack, full_matrices=full)
+    except np.linalg.LinAlgError:
+        if stack.ndim == 2:
+            return scipy.linalg.svd(stack, full_matrices=full, lapack_driver="gesvd")
+        return tuple(map(np.stack, zip(*(svd(own, full) for own in stack), strict=True)))
+
+
 def significant(singular: np.ndarray, width: int) -> np.ndarray:
     """Which singular values stand above rounding, for `width` columns in units of their noise."""
     return singular > 1 + 0.3 * np.sqrt(width)
@@ -145,7 +156,7 @@ def significant(singular: np.ndarray, width: int) -> np.ndarray:
 
 def span(columns: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """An orthonormal basis of (n, k) columns, less what is below their (k,) noise: (n, rank)."""
-    left, singular, _ = np.linalg.svd(columns / noise, full_matrices=False)
+    left, singular, _ = svd(columns / noise)
     return left[:, significant(singular, len(noise))]
 
 

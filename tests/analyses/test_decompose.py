@@ -250,3 +250,18 @@ def test_leading_directions_keep_the_totals_of_the_whole_space(n):
     labels = (data[1] > 0)[:, :2]
     few = fvax.ceilings(data[0], labels, directions=3, chunks={"direction": 2})
     oracles.assert_same(few, fvax.ceilings(data[0], labels).isel(direction=slice(3)))
+
+
+def test_a_failure_of_the_fast_svd_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 4))
+    data = x @ rng.normal(size=(4, 3)) + rng.normal(size=(200, 3)), x[:, [0, 1, 1, 2]], [0, 0, 1, 1]
+
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    with pytest.warns(fvax.RankDeficientWarning):
+        expected = fvax.compute(fvax.decompose(*data)[["share", "johnson"]])
+        monkeypatch.setattr(np.linalg, "svd", fail)
+        found = fvax.compute(fvax.decompose(*data)[["share", "johnson"]])
+    oracles.assert_same(found, expected, atol=1e-10)

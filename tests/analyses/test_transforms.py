@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import sqrtm
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 
 import fvax
 from tests import oracles
@@ -96,9 +96,7 @@ def test_coefficients_are_per_unit_and_against_the_first_level(study):
     design = pd.get_dummies(
         features, drop_first=True, prefix_sep="=", columns=["site", "smoker", "arm"]
     )
-    reference = LinearRegression(tol=1e-12).fit(
-        design, latent.loc[features.index] - ds.latent_mean.values
-    )
+    reference = Ridge(1e-12).fit(design, latent.loc[features.index] - ds.latent_mean.values)
     assert_allclose(ds.coefficient.sel(feature=list(design)), reference.coef_, atol=1e-8)
     assert_allclose(ds.intercept, reference.intercept_, atol=1e-8)
     assert (ds.coefficient.sel(feature="site=east") == 0).all()

@@ -116,6 +116,7 @@ def test_warnings_show_in_the_widget_and_nowhere_else(explore):
     features["depth"] = 2 * features["area"]
     with warnings.catch_warnings(record=True) as spilled:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", DeprecationWarning)  # those of ipywidgets 7
         explorer = explore(latent, features, groups, levels=[1]).wait()
         assert "rank deficient" in text(explorer, "alerts")
         explorer.groups = ["colour"]

@@ -8,7 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.blas import dsymv
 
 from fvax.kernels.directions.projection import Axes
-from fvax.kernels.linalg import diagonal, reciprocal
+from fvax.kernels.linalg import diagonal, reciprocal, svd
 from fvax.kernels.summary.conditioning import Origin
 from fvax.kernels.summary.rows import Rows, by_encoder
 from fvax.kernels.summary.shards import KeptRows, Summary
@@ -137,7 +137,7 @@ def _of_rows(root: np.ndarray, y: np.ndarray, axes: Axes) -> list[Covariance]:
         return _centred(np.stack([own.T @ own for own in rows]), means, weight, axes)
     found = []
     for own, mean, scale in zip(rows, means, axes.live_scale, strict=True):
-        _, singular, right = np.linalg.svd((own - root * mean) * scale, full_matrices=False)
+        _, singular, right = svd((own - root * mean) * scale)
         spectrum = singular**2 / weight
         found.append(
             Covariance(np.diag(spectrum * (spectrum > NO_VARIANCE * spectrum[0])), right.T)

@@ -5,7 +5,7 @@ import numpy as np
 from fvax.kernels.by_feature import all_correlations
 from fvax.kernels.directions.covariance import Covariance
 from fvax.kernels.directions.projection import Axes
-from fvax.kernels.linalg import reciprocal, upper_root
+from fvax.kernels.linalg import reciprocal, svd, upper_root
 from fvax.kernels.summary.levels import References
 from fvax.kernels.summary.rows import by_encoder
 from fvax.kernels.summary.shards import Summary
@@ -44,7 +44,7 @@ def eraser(links: np.ndarray, probes: np.ndarray, sd: np.ndarray) -> tuple[np.nd
 
     `links` and `probes` are some of one encoder's `components`, and `sd` is by latent column.
     """
-    left, singular, right = np.linalg.svd(links * reciprocal(sd, sd > 0), full_matrices=False)
+    left, singular, right = svd(links * reciprocal(sd, sd > 0))
     kept = singular > SINGLE_PRECISION
     moves, reads = right[kept] * sd, (left[:, kept] / singular[kept]).T @ probes
     return np.linalg.solve(reads @ moves.T, reads).T, moves

@@ -8,7 +8,7 @@ import numpy as np
 
 from fvax.kernels.inference.fits import Fit
 from fvax.kernels.inference.tests import FEW_UNITS, Sums, Test
-from fvax.kernels.linalg import reciprocal, span, squares, times
+from fvax.kernels.linalg import reciprocal, span, squares, svd, times
 from fvax.kernels.tolerances import AGREEMENT
 
 _BATCH = 2**22  # scores
@@ -116,7 +116,7 @@ class CellScores:
 
     def _split(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Their span, as the part that differs between the units and the part within them."""
-        _, singular, right = np.linalg.svd(self.constants @ columns)
+        _, singular, right = svd(self.constants @ columns, full=True)
         turned, count = columns @ right.T, np.count_nonzero(singular**2 > _BETWEEN)
         return turned[:, :count], turned[:, count:]
 

@@ -14,6 +14,7 @@ from fvax.kernels.linalg import (
     reciprocal,
     span,
     squares,
+    svd,
     times,
 )
 from fvax.kernels.summary.levels import LevelSums
@@ -219,5 +220,5 @@ class Space:
         norms = np.sqrt(squares(self.design[1:]))
         unit = reciprocal(size, norms > self.noise)
         unit[0] = 1 / size[0]
-        left, singular, right = np.linalg.svd(self.design * unit)
+        left, singular, right = svd(self.design * unit, full=True)
         return right[:k].T / singular @ left.T, right[k:].T

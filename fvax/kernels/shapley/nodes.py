@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fvax.kernels.linalg import diagonal, reciprocal, significant, squares, whitener
+from fvax.kernels.linalg import diagonal, reciprocal, significant, squares, svd, whitener
 from fvax.kernels.tolerances import WEAK
 
 Rank = np.ndarray | int
@@ -71,7 +71,7 @@ class RootNodes:
             singular = np.sqrt(squares(own))
             left = own * reciprocal(singular, singular > 0)[:, None]
         else:
-            left, singular, _ = np.linalg.svd(own, full_matrices=False)
+            left, singular, _ = svd(own)
         live = significant(singular, width)
         left *= live[:, None]
         panel = left.mT @ rest
