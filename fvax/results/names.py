@@ -83,11 +83,10 @@ def names(ds: xr.Dataset) -> xr.DataArray:
     found = np.empty([ds.sizes[dim] for dim in dims], object)
     for at, fit in each_fit(ds, dims[:-1]):
         found[tuple(at.values())] = _names_of(fit, used)
-    coords = {name: own for name, own in ds.coords.items() if set(own.dims) <= set(dims)}
+    held = (name for name in ds.coords if set(ds.variables[name].dims) <= set(dims))
+    coords = {name: ds.coords[name] for name in held if name not in BUDGET}
     attrs = {"long_name": "the direction's name"}
-    named = xr.DataArray(
-        found, {n: coords[n] for n in coords if n not in BUDGET}, dims, "name", attrs
-    )
+    named = xr.DataArray(found, coords, dims, "name", attrs)
     return named.squeeze("direction") if scalar else named
 
 

@@ -104,7 +104,7 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
     }
     held |= {name: made for name in BUDGET if (made := new(name)) is not None}
     if "feature_group" in held:
-        old = ds["group"].values.astype(str)
+        old = ds.variables["group"].values.astype(str)
         renamed = {old[j]: names[i] for i, j in np.argwhere(made_of)}
         owners = held["feature_group"].values.ravel()
         kept = np.flatnonzero([owner in renamed for owner in owners])
@@ -116,7 +116,7 @@ def _regrouped(ds: xr.Dataset, names: list[str], made_of: np.ndarray) -> xr.Data
     variables = {name: own for name, own in held.items() if name not in labelling}
     unused = {"fold", "bootstrap", "ci_bound"} - {d for own in variables.values() for d in own.dims}
     coords = {n: own for n, own in held.items() if n in labelling and unused.isdisjoint(own.dims)}
-    colors = ds["group_color"].values[made_of.argmax(1)]
+    colors = ds.variables["group_color"].values[made_of.argmax(1)]
     earlier = {"earlier_group": labels(names)} if "enters_after" in held else {}
     recorded = json.dumps(settings(ds) | {"shapley": "exact"})
     return xr.Dataset(

@@ -42,11 +42,11 @@ def rows():
         limit = seconds(lambda: one_gram(stored.z.data, stored.x.data), 2)
         against = "read, and one Gram matrix"
         whole = seconds(lambda: fvax.decompose(stored.z, stored.x, LABELS).compute(), 2)
-        costs("1,000,000 x 64, q = 256, from zarr; whole Dataset", whole, against, limit, 2, 1.2)
+        costs("1,000,000 x 64, q = 256, from zarr; whole Dataset", whole, against, limit, 1.5, 1.1)
         given = seconds(
             lambda: fvax.decompose(stored.z, stored.x, LABELS, cv="shuffled").compute(), 2
         )
-        costs('the same, with `cv="shuffled"`', given, against, limit, 2, 1.2)
+        costs('the same, with `cv="shuffled"`', given, against, limit, 1.5, 1.1)
         more = seconds(
             lambda: fvax.decompose(stored.z, stored.x, LABELS, n_bootstrap=200).compute(), 2
         )
