@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from fvax._version import __version__
 from fvax.exceptions import Warn
@@ -39,7 +39,7 @@ def labels(names: Sequence[str] | np.ndarray) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def group_coords(groups: Sequence[str], colors: np.ndarray | None = None) -> dict[str, Any]:
+def group_coords(groups: Sequence[str], colors: ArrayLike | None = None) -> dict[str, Any]:
     return {
         "group": labels(groups),
         "group_key": ("group", labels(groups)),
