@@ -70,6 +70,9 @@ function render({ model, el }) {
   }
   const update = () => mounted.then(draw);
   model.on("change:scene change:state", update);
+  // Jupyter marks its widgets as disconnected when the kernel restarts, but not when it is shut down.
+  const manager = model.widget_manager;
+  manager?.kernel?.disposed?.connect(() => manager.disconnect());
   update().catch((error) => el.replaceChildren(`The chart could not be drawn: ${error}`));
   return () => {
     model.off("change:scene change:state", update);
