@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
@@ -53,7 +54,7 @@ class Resampling:
     def n_folds(self) -> int:
         return len(self.plan.test)
 
-    @property
+    @cached_property
     def most_shards(self) -> int:
         """Of any plan that may be taken."""
         if self.inspection is None:

@@ -1,6 +1,7 @@
 """Small pieces of HTML. Every text of a user's passes through `plain`."""
 
 import base64
+import math
 import re
 from collections.abc import Iterable
 from html import escape
@@ -17,7 +18,7 @@ def plain(text: object) -> str:
 
 def share(value: float) -> str:
     """A share with one decimal."""
-    return "n/a" if np.isnan(value) else f"{value:z,.1%}"
+    return "n/a" if math.isnan(value) else f"{value:z,.1%}"
 
 
 def swatch(color: str, kind: str = "group", hatch: str = "") -> str:
@@ -62,7 +63,7 @@ class Form:
         return f"<{len(self.columns) - 1}>"
 
     def shares(self, values: np.ndarray) -> str:
-        return self.slot("n/a" if own != own else f"{own:z,.1%}" for own in values.tolist())
+        return self.slot(map(share, values.tolist()))
 
     def texts(self, choices: Iterable[str], at: np.ndarray) -> str:
         """For each direction, the one of these pieces of HTML that `at` points to."""

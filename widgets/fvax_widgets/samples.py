@@ -13,7 +13,7 @@ from PIL import Image
 from fvax.inputs.alignment import Layout, row_orders
 from fvax.inputs.arrays import as_array
 from fvax.inputs.containers import GivenRows
-from fvax_widgets.markup import plain, png_address
+from fvax_widgets.markup import notes, plain, png_address
 
 _SIDE, _LETTERS = 128, 400
 _CHANNELS = (1, 3, 4)
@@ -112,8 +112,8 @@ def strip(samples: Samples, scores: np.ndarray) -> str:
         f"<figcaption>{score / sd:+z.1f}</figcaption></figure>"
         for html, label, score in zip(drawn, samples.labels[rows], scores[rows], strict=True)
     )
-    return (
-        f'<div class="fvax-strip fvax-{"images" if is_image(drawn[0]) else "texts"}">{cards}</div>'
-        '<div class="fvax-notes">Samples from low to high: the four at each end, and four from '
-        "between. Scores are in standard deviations.</div>"
+    kind = "images" if is_image(drawn[0]) else "texts"
+    return f'<div class="fvax-strip fvax-{kind}">{cards}</div>' + notes(
+        "Samples from low to high: the four at each end, and four from between.",
+        "Scores are in standard deviations.",
     )

@@ -6,6 +6,7 @@ that neither needs a kernel.
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Scene:
         """Those that have segments of their own."""
         return [own.label for own in self.bars.segments if own.kind == "group"]
 
-    @property
+    @cached_property
     def statistics(self) -> dict[str, np.ndarray]:
         """The columns of the table that the bars do not hold."""
         held = self.view.ds.variables

@@ -96,7 +96,7 @@ def of_summary(summary: Summary, axes: Axes, chosen: np.ndarray | None = None) -
 def of_rows(rows: Rows, origin: Origin, axes: Axes, chosen: np.ndarray | None) -> list[Covariance]:
     """From all the rows at once, or the (row,) `chosen` ones."""
     own = rows if chosen is None else rows.taken(np.flatnonzero(chosen))
-    return _of_rows(*own.shifted((Origin(np.zeros(1), 0.0), origin)), axes)
+    return _of_rows(*own.about(origin), axes)
 
 
 def products(

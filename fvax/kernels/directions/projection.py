@@ -73,7 +73,7 @@ def score_squares(
 ) -> np.ndarray:
     """(shard, encoder, direction) sums of squares about the origin, in the rows' own precision."""
     dtype = rows.targets.dtype if rows.targets.dtype == np.float32 else float
-    y = rows.shifted((Origin(np.zeros(1), 0.0), origin))[1].astype(dtype, copy=False)
+    y = rows.about(origin)[1].astype(dtype, copy=False)
     scores = by_encoder(y, len(loadings)) @ loadings.astype(dtype, copy=False)
     member = (np.arange(n_shards)[:, None] == shard).astype(float)
     return (member @ np.square(scores, dtype=float)).swapaxes(0, 1)

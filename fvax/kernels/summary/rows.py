@@ -65,6 +65,10 @@ class Rows:
             y = y.multiply(root).tocsr() if issparse(y) else np.multiply(y, root, out=y)
         return x, y
 
+    def about(self, origin: Origin) -> tuple[np.ndarray, np.ndarray]:
+        """As `shifted`, for rows without a design: (n, 1) root weights, and the targets."""
+        return self.shifted((Origin(np.zeros(1), 0.0), origin))
+
 
 def by_encoder(targets: np.ndarray, n_encoders: int) -> np.ndarray:
     """A view of (..., n, encoder * latent) as (..., encoder, n, latent)."""
